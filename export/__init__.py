@@ -1,0 +1,1 @@
+"""Data sets, training, quantising and writing bundles. Needs the `train` extra."""

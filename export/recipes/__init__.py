@@ -1,0 +1,1 @@
+"""One module per network: its layers, its training batches and its loss."""

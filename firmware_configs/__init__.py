@@ -1,0 +1,1 @@
+"""Settings for the boards that signproof runs on."""

@@ -1,0 +1,152 @@
+"""A pack: the labels, their feature values, and the table G that turns features into a mask."""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError, PackError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+UNKNOWN = "unknown"
+FORMAT_VERSION = 1
+FAMILY_FEATURES = ("colour", "shape")
+MAX_LABELS = 1000
+
+
+class Pack:
+    """Labels in file order. A label that does not state a feature is not constrained by it."""
+
+    def __init__(self, text: str, origin: str = "pack") -> None:
+        self.text = text
+        try:
+            table = tomllib.loads(text)
+            _check(table)
+        except (tomllib.TOMLDecodeError, PackError) as fault:
+            raise PackError(f"{origin}: {fault}") from None
+        self.name: str = table["name"]
+        self.labels: tuple[str, ...] = tuple(table["labels"])
+        self.entries: dict[str, dict[str, Any]] = table["labels"]
+        self.unknown: dict[str, list[str]] = table.get("unknown", {})
+        self.credits: list[str] = table.get("credits", [])
+        self._contexts: dict[str, dict[str, float]] = table.get("contexts", {})
+
+        stated = [self.features(label) for label in self.labels]
+        self.feature_names: tuple[str, ...] = tuple(dict.fromkeys(name for row in stated for name in row))
+        #: Every (feature, value) pair, in the order of an extractor's outputs.
+        self.values: tuple[tuple[str, str], ...] = tuple(
+            dict.fromkeys((name, row[name]) for name in self.feature_names for row in stated if name in row)
+        )
+        #: G, labels by values: true where the label needs the value.
+        self.table = np.array([[row.get(name) == value for name, value in self.values] for row in stated])
+        self._needs = self.table.T.astype(np.float32)
+        families = [tuple(row[name] for name in FAMILY_FEATURES) for row in stated]
+        #: Each family's colour and shape, and each label's index into them.
+        self.families: tuple[tuple[str, ...], ...] = tuple(dict.fromkeys(families))
+        self.family_of = np.array([self.families.index(family) for family in families])
+
+    @classmethod
+    def load(cls, path: str | Path) -> Pack:
+        try:
+            return cls(Path(path).read_text(encoding="utf-8-sig"), str(path))
+        except OSError as fault:
+            raise PackError(f"{path}: {fault.strerror}") from None
+        except UnicodeDecodeError:
+            raise PackError(f"{path}: not UTF-8 text") from None
+
+    def features(self, label: str) -> dict[str, str]:
+        if label not in self.entries:
+            raise InputError(f"pack {self.name} has no label {label!r}")
+        return dict(self.entries[label]["features"])
+
+    def family(self, label: str) -> frozenset[str]:
+        """The labels that share this one's colour and shape."""
+        features = self.features(label)
+        return self.named(self.mask(**{name: features[name] for name in FAMILY_FEATURES}) > 0)
+
+    def mask(self, context: str | None = None, **features: str | Iterable[str]) -> np.ndarray:
+        """G: one weight per label, 0 where it lacks the value (or all the values) given for a feature."""
+        kept = np.ones(len(self.values), bool)
+        for name, given in features.items():
+            wanted = {given} if isinstance(given, str) else set(given)
+            columns = self.columns([name])
+            kept[columns] = [value in wanted for feature, value in self.values if feature == name]
+        return self.allowed(kept) * self.weights(context)
+
+    def allowed(self, kept: np.ndarray) -> np.ndarray:
+        """The labels whose every value is kept. Leading axes of `kept` are carried through."""
+        return (~kept).astype(np.float32) @ self._needs == 0
+
+    def columns(self, features: Iterable[str]) -> np.ndarray:
+        """Which of `values` belong to these features."""
+        chosen = set(features)
+        for name in sorted(chosen - set(self.feature_names)):
+            known = ", ".join(self.feature_names)
+            raise InputError(f"pack {self.name} has no feature {name!r}; it has {known}")
+        return np.array([name in chosen for name, _ in self.values])
+
+    def weights(self, context: str | None) -> np.ndarray:
+        if context is None:
+            return np.ones(len(self.labels))
+        if context not in self._contexts:
+            known = ", ".join(self._contexts) or "none"
+            raise InputError(f"pack {self.name} has no context {context!r}; it has {known}")
+        return np.array([self._contexts[context].get(label, 1.0) for label in self.labels], float)
+
+    def named(self, chosen: np.ndarray) -> frozenset[str]:
+        return frozenset(self.labels[index] for index in np.flatnonzero(chosen))
+
+
+def _table(found: Any, where: str, keys: Mapping[str, type] | None = None) -> dict[str, Any]:
+    if not isinstance(found, dict):
+        raise PackError(f"{where} must be a table")
+    for key, value in found.items() if keys else ():
+        assert keys
+        if key not in keys:
+            raise PackError(f"{where} has an unknown key {key!r}; it takes {', '.join(keys)}")
+        if keys[key] is list and not (isinstance(value, list) and all(isinstance(v, str) for v in value)):
+            raise PackError(f"{where}: {key} must be a list of strings")
+        if not isinstance(value, keys[key]):
+            kind = {int: "a whole number", str: "a string", dict: "a table"}[keys[key]]
+            raise PackError(f"{where}: {key} must be {kind}")
+    return found
+
+
+def _check(pack: dict[str, Any]) -> None:
+    version = pack.get("format_version")
+    if version != FORMAT_VERSION:
+        raise PackError(f"format_version is {version!r}, and this release reads {FORMAT_VERSION}")
+    keys = dict(format_version=int, name=str, credits=list, labels=dict, contexts=dict, unknown=dict)
+    _table(pack, "the pack", keys)
+    for key in ("name", "labels"):
+        if not pack.get(key):
+            raise PackError(f"the pack needs {key}")
+    if len(pack["labels"]) > MAX_LABELS:
+        raise PackError(f"a pack holds at most {MAX_LABELS} labels")
+    for label, entry in pack["labels"].items():
+        if label == UNKNOWN or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", label):
+            raise PackError(f"label {label!r} must be lower case with hyphens, and not {UNKNOWN!r}")
+        _table(entry, f"labels.{label}", dict(features=dict, drawings=list, number=int))
+        features = entry.get("features", {})
+        for name in (*FAMILY_FEATURES, *features):
+            if name == "context":
+                raise PackError(f"labels.{label}: a feature cannot be named 'context'")
+            if not isinstance(features.get(name), str):
+                raise PackError(f"labels.{label}: features.{name} must be given, as a string")
+    _table(pack.get("unknown", {}), "unknown", dict(drawings=list, exclude=list))
+    for context, weights in pack.get("contexts", {}).items():
+        for label, weight in _table(weights, f"contexts.{context}").items():
+            if label not in pack["labels"]:
+                raise PackError(f"contexts.{context}: {label!r} is not a label")
+            if not isinstance(weight, int | float) or not 0 < weight < math.inf:
+                raise PackError(f"contexts.{context}.{label} must be a finite number above 0")

@@ -1,0 +1,1 @@
+"""Everything that a certificate depends on. docs/guarantee.md gives the argument."""

@@ -1,0 +1,1 @@
+"""The `signproof` command and what it runs."""
