@@ -1,0 +1,118 @@
+"""Labelled sets in the layouts of GTSRB (one sign a picture) and GTSDB (road scenes)."""
+
+from __future__ import annotations
+
+import csv
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from signproof.pipeline.errors import DataError
+from signproof.pipeline.pack import Pack
+from signproof.pipeline.pictures import PICTURE_SUFFIXES, Box
+
+_GTSDB_SCENES, _GTSDB_TRAINING = 900, 600
+_BOX_COLUMNS = ("Roi.X1", "Roi.Y1", "Roi.X2", "Roi.Y2")
+
+
+@dataclass(frozen=True)
+class Example:
+    path: Path
+    box: Box
+    label: int
+
+    @property
+    def sign(self) -> str:
+        """Names the physical sign: GTSRB's files end in `<track>_<frame>`."""
+        track = re.search(r"(\d{5})_\d{5}$", self.path.stem)
+        return f"{self.label}/{track[1] if track else self.path.stem}"
+
+
+def read_crops(path: Path, pack: Pack, *, test: bool = False) -> list[Example]:
+    """From a CSV file, or from a folder's training (or test) CSV files."""
+    examples = []
+    for table in _tables(path, test) if path.is_dir() else [path]:
+        rows = _rows(table)
+        _, header = next(rows, (0, []))
+        name = "Path" if "Path" in header else "Filename"
+        for column in (name, *_BOX_COLUMNS, "ClassId"):
+            if column not in header:
+                raise DataError(f"{table}: the first line has no column {column}")
+        wanted = [header.index(column) for column in (name, *_BOX_COLUMNS, "ClassId")]
+        for line, row in rows:
+            examples.append(_example(table, line, [row[i] for i in wanted if i < len(row)], pack))
+    if not examples:
+        raise DataError(f"{path}: no labelled pictures")
+    return examples
+
+
+def read_scenes(folder: Path, pack: Pack, *, test: bool = False) -> dict[Path, list[Example]]:
+    """Each picture in the folder, with its signs from gt.txt. GTSDB's own split applies to its 900 scenes."""
+    table = folder / "gt.txt"
+    signs = defaultdict(list)
+    for line, row in _rows(table):
+        example = _example(table, line, row, pack)
+        signs[example.path.stem].append(example)
+    paths = sorted(path for path in folder.iterdir() if path.suffix.lower() in PICTURE_SUFFIXES)
+    for stem in sorted(signs.keys() - {path.stem for path in paths}):
+        raise DataError(f"{table}: there is no picture {signs[stem][0].path.name}")
+    if [path.stem for path in paths] == [f"{number:05}" for number in range(_GTSDB_SCENES)]:
+        paths = paths[_GTSDB_TRAINING:] if test else paths[:_GTSDB_TRAINING]
+    if not any(signs[path.stem] for path in paths):
+        raise DataError(f"{table}: no labelled signs")
+    return {path: signs[path.stem] for path in paths}
+
+
+def split_by_sign(examples: list[Example]) -> tuple[list[Example], list[Example]]:
+    """Training and validation examples: a tenth of each label's physical signs, and one at least, validate."""
+    signs = defaultdict(set)
+    for example in examples:
+        signs[example.label].add(example.sign)
+    held: set[str] = set()
+    for names in signs.values():
+        if len(names) > 1:
+            held.update(sorted(names, key=stable_hash)[: max(1, round(len(names) / 10))])
+    return [e for e in examples if e.sign not in held], [e for e in examples if e.sign in held]
+
+
+def stable_hash(name: str) -> int:
+    return zlib.crc32(name.encode())
+
+
+def _tables(folder: Path, test: bool) -> list[Path]:
+    listed = folder / ("Test.csv" if test else "Train.csv")
+    published = sorted(folder.rglob("GT-final_test.csv" if test else "GT-[0-9]*.csv"))
+    if not listed.exists() and not published:
+        raise DataError(f"{folder}: holds neither {listed.name} nor GTSRB's GT-*.csv files")
+    return [listed] if listed.exists() else published
+
+
+def _rows(table: Path) -> Iterator[tuple[int, list[str]]]:
+    try:
+        lines = table.read_text(encoding="utf-8-sig").splitlines()
+    except OSError as fault:
+        raise DataError(f"{table}: {fault.strerror}") from None
+    except UnicodeDecodeError:
+        raise DataError(f"{table}: not UTF-8 text") from None
+    # GTSRB's authors use semicolons, and its common repackaging uses commas.
+    delimiter = max(";,\t", key="".join(lines[:20]).count)
+    for line, row in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1):
+        if any(cells := [cell.strip() for cell in row]):
+            yield line, cells
+
+
+def _example(table: Path, line: int, cells: list[str], pack: Pack) -> Example:
+    try:
+        x0, y0, x1, y1, label = map(int, cells[1:6])
+    except ValueError:
+        message = f"expected a file name, four whole box edges and a class number, not {cells}"
+        raise DataError(f"{table}, line {line}: {message}") from None
+    if not 0 <= label < len(pack.labels):
+        raise DataError(f"{table}, line {line}: class {label} is not one of 0 to {len(pack.labels) - 1}")
+    if not (0 <= x0 <= x1 and 0 <= y0 <= y1):
+        raise DataError(f"{table}, line {line}: ({x0}, {y0}, {x1}, {y1}) is not a box")
+    # The far edges in these files are inclusive.
+    return Example(table.parent / cells[0].replace("\\", "/"), (x0, y0, x1 + 1, y1 + 1), label)

@@ -1,0 +1,77 @@
+"""The one kind of torch network that is trained: a chain of convolutions with ReLUs between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_CENTRE, _SCALE = 128, 64
+
+
+class Conv(NamedTuple):
+    channels: int
+    kernel: int
+    stride: int = 1
+    padding: int = 0
+
+
+class Network(nn.Module):
+    """Takes levels from 0 to 255, channels first. The first layer must not pad, since its input is shifted."""
+
+    def __init__(self, inputs: int, plan: Sequence[Conv]) -> None:
+        super().__init__()
+        self.plan = plan
+        widths = [inputs, *(conv.channels for conv in plan)]
+        self._convs = [nn.Conv2d(width, *conv, bias=False) for width, conv in zip(widths, plan, strict=False)]
+        self._norms = [nn.BatchNorm2d(conv.channels) for conv in plan[:-1]]
+        self.convs, self.norms = nn.ModuleList(self._convs), nn.ModuleList(self._norms)
+        self.bias = nn.Parameter(torch.zeros(plan[-1].channels))
+        first = self._convs[0].weight.data
+        first -= first.mean((1, 2, 3), keepdim=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = _centred(x)
+        for conv, norm in zip(self._convs, self._norms, strict=False):
+            x = norm(conv(x)).relu_()
+        return self._convs[-1](x).float() + self.bias[:, None, None]
+
+    def bounds(self, x: Tensor, lower: Tensor, upper: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The output, and its interval bounds. Batch statistics come from `x` and apply to all three."""
+        x, middle, radius = _centred(x), _centred((lower + upper) / 2), _centred((upper - lower) / 2 + _CENTRE)
+        for conv, norm, (_, _, stride, padding) in zip(self._convs, self._norms, self.plan, strict=False):
+            x = conv(x)
+            statistics = torch.var_mean(x, (0, 2, 3), correction=0) if self.training else None
+            weight, bias = _fold(conv, norm, statistics)
+            x = norm(x).relu_()
+            middle = F.conv2d(middle, weight, bias, stride, padding)
+            radius = F.conv2d(radius, weight.abs(), None, stride, padding)
+            lower = (middle - radius).relu_()
+            radius = ((middle + radius).relu_() - lower) / 2
+            middle = lower + radius
+        last = self._convs[-1]
+        x, middle = (last(given).float() + self.bias[:, None, None] for given in (x, middle))
+        radius = F.conv2d(radius, last.weight.abs(), None, last.stride, self.plan[-1].padding).float()
+        return x, middle - radius, middle + radius
+
+    def folded(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each layer's weight and bias, with the input scaling and batch norms folded in."""
+        layers = [_fold(conv, norm, None) for conv, norm in zip(self._convs, self._norms, strict=False)]
+        for index, (weight, bias) in enumerate([*layers, (self._convs[-1].weight, self.bias)]):
+            if index == 0:
+                weight, bias = weight / _SCALE, bias - weight.sum((1, 2, 3)) * _CENTRE / _SCALE
+            yield weight.detach(), bias.detach()
+
+
+def _centred(x: Tensor) -> Tensor:
+    return ((x - _CENTRE) / _SCALE).contiguous(memory_format=torch.channels_last)
+
+
+def _fold(conv: nn.Conv2d, norm: nn.BatchNorm2d, statistics: tuple[Tensor, Tensor] | None) -> tuple[Tensor, Tensor]:
+    variance, mean = statistics or (norm.running_var, norm.running_mean)
+    assert variance is not None and mean is not None
+    gain = norm.weight * (variance.float() + norm.eps).rsqrt()
+    return conv.weight * gain[:, None, None, None], norm.bias - mean.float() * gain

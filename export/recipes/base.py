@@ -1,0 +1,43 @@
+"""What the training loop and the quantiser need to know about a network."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor
+
+from signproof.pipeline.pack import Pack
+
+from ..corpus import Corpus
+from ..network import Network
+
+
+class Recipe(ABC):
+    #: The length of a full training run, in batches of `batch`.
+    steps: int
+    batch = 1024
+    rate = 3e-3
+    decay = 0.05
+    needs_decoys = False
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus = corpus
+
+    @classmethod
+    @abstractmethod
+    def network(cls, pack: Pack) -> Network: ...
+
+    @abstractmethod
+    def inputs(self, count: int) -> Tensor:
+        """Inputs like those of training, to choose the quantised ranges on."""
+
+    @abstractmethod
+    def loss(self, network: Network, count: int, progress: Tensor) -> Tensor:
+        """Of a fresh batch. It is recorded as a CUDA graph, so it must not read or make tensors on the host."""
+
+    def precision(self) -> torch.autocast:
+        """bfloat16 where the processor has it. For the network only: pixels need more digits."""
+        device = self.corpus.device.type
+        fast = torch.cuda.is_bf16_supported(False) if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
+        return torch.autocast(device, torch.bfloat16, enabled=fast, cache_enabled=False)

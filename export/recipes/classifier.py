@@ -1,0 +1,48 @@
+"""V: ranks the labels, with one more output for pictures that are none of them."""
+
+from __future__ import annotations
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from signproof.pipeline.pack import Pack
+
+from .. import render
+from ..camera import photograph
+from ..chance import Chance
+from ..network import Conv, Network
+from .base import Recipe
+
+
+class Classifier(Recipe):
+    steps = 24_000
+    needs_decoys = True
+
+    @classmethod
+    def network(cls, pack: Pack) -> Network:
+        plan = [Conv(32, 3), Conv(64, 3, 2, 1), Conv(64, 3, 1, 1), Conv(96, 3, 2, 1), Conv(96, 3, 1, 1)]
+        return Network(3, [*plan, Conv(80, 3, 2, 1), Conv(96, 4), Conv(len(pack.labels) + 1, 1)])
+
+    def examples(self, count: int) -> tuple[Tensor, Tensor]:
+        corpus, clutter = self.corpus, max(2, count // 12)
+        chance = Chance(count - clutter, corpus.device)
+        ids = render.draw(chance.count, (corpus.photographs, 0.58), (corpus.known, 0.22), (corpus.unknown, 0.2))
+        signs = render.crops(corpus, ids, chance.uniform(0, 1.3).clamp(max=1), chance.happens(0.12))
+
+        chance = Chance(clutter, corpus.device)
+        other = torch.where(chance.happens(0.8), render.decoys(corpus, clutter, 1), render.backgrounds(corpus, clutter))
+        static = chance.uniform(0, 255, 3) + torch.randn_like(other) * chance.log_uniform(0.3, 150)
+        other = photograph(torch.where(chance.happens(0.06), static.clamp(0, 255), other), chance.uniform())
+        labels = F.pad(corpus.labels[ids], (0, clutter), value=len(corpus.pack.labels))
+        return render.standardised(render.toned(corpus, torch.cat([signs, other]))), labels
+
+    def inputs(self, count: int) -> Tensor:
+        return self.examples(count)[0]
+
+    def loss(self, network: Network, count: int, progress: Tensor) -> Tensor:
+        x, labels = self.examples(count)
+        with self.precision():
+            logits = network(x).flatten(1)
+        # The second term centres the logits in the range of the int8 output.
+        return F.cross_entropy(logits, labels, label_smoothing=0.05) + 0.01 * (logits.mean(1) + 1).square().mean()

@@ -1,0 +1,72 @@
+"""What the two extractors share. Each output is evidence against one feature value; above 0 rules it out."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from signproof.pipeline.pack import FAMILY_FEATURES
+
+from .. import render
+from ..chance import Chance
+from ..corpus import Corpus
+from .base import Recipe
+
+_NEVER = 1e4
+
+
+class Extractor(Recipe):
+    #: The cost of ruling out a true value, against that of failing to rule out a false one.
+    keep_weight: float
+    #: The share of each batch that is badly photographed, where it is enough to keep the true values.
+    hard_share = 0.4
+
+    def __init__(self, corpus: Corpus) -> None:
+        super().__init__(corpus)
+        pack = corpus.pack
+        outer = pack.columns(FAMILY_FEATURES)
+        same = pack.family_of[:, None] == pack.family_of
+        families = np.stack([pack.table[pack.family_of == index][0] & outer for index in range(len(pack.families))])
+        self.true, self.outer, self.families, self.strangers, self.rivals = (
+            torch.from_numpy(array).to(corpus.device)
+            for array in (
+                pack.table,
+                outer,
+                families,
+                pack.family_of[:, None] != np.arange(len(pack.families)),
+                (same @ pack.table) & ~pack.table,  # the values that tell a label from its own family
+            )
+        )
+
+    def examples(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Crops before the tone curve, their labels, and which are hard."""
+        corpus, chance = self.corpus, Chance(count, self.corpus.device)
+        ids = render.draw(count, (corpus.photographs, 0.85), (corpus.known, 0.15))
+        hard = chance.happens(self.hard_share)
+        severity = torch.where(hard, chance.uniform(0.3, 1), chance.uniform(0, 0.25))
+        return render.crops(corpus, ids, severity, hard & chance.happens(0.3)), corpus.labels[ids], hard.flatten()
+
+    def keep_loss(self, evidence: Tensor, labels: Tensor) -> Tensor:
+        true = self.true[labels]
+        # The second term makes each feature mean something alone, even where another decides the label.
+        plain = (F.softplus(-evidence) * ~true).mean(1)
+        return self.keep_weight * _cost(evidence, true) + plain
+
+    def family_loss(self, least: Tensor, labels: Tensor) -> Tensor:
+        """One of its colour and shape is enough to rule out a family."""
+        against = torch.where(self.families, least[:, None], -_NEVER).logsumexp(2)
+        return _cost(-against, self.strangers[labels])
+
+    def exact_loss(self, least: Tensor, labels: Tensor) -> Tensor:
+        return _cost(-least, self.rivals[labels])
+
+    def refusal_loss(self, most: Tensor, labels: Tensor) -> Tensor:
+        """Against an attack ruling out the true family, which turns the reading to `unknown`."""
+        return _cost(most, self.true[labels] & self.outer)
+
+
+def _cost(excess: Tensor, counted: Tensor) -> Tensor:
+    """Of the worst counted excess. It flattens out, so that hopeless pictures do not take the capacity."""
+    return 2 * (F.softplus(torch.where(counted, excess, -_NEVER).logsumexp(1)) / 2).log1p()

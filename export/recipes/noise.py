@@ -1,0 +1,48 @@
+"""The noise extractor, trained on its own interval bounds."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from signproof.pipeline.pack import Pack
+
+from .. import render
+from ..chance import Chance
+from ..network import Conv, Network
+from .extractor import Extractor
+
+
+class NoiseExtractor(Extractor):
+    steps = 40_000
+    rate = 4e-3
+    decay = 0.02
+    keep_weight = 6.0
+    refusal_weight = 0.03
+    exact_weight = 1.0
+    cap = 0.5
+    plan = (Conv(64, 4, 2), Conv(48, 3), Conv(96, 3, 2), Conv(80, 3), Conv(144, 4))
+
+    @classmethod
+    def network(cls, pack: Pack) -> Network:
+        return Network(3, [*cls.plan, Conv(len(pack.values), 1)])
+
+    def inputs(self, count: int) -> Tensor:
+        return render.toned(self.corpus, self.examples(count)[0])
+
+    def loss(self, network: Network, count: int, progress: Tensor) -> Tensor:
+        x, labels, hard = self.examples(count)
+        chance = Chance(count, x.device)
+        # Families are proven at large noise, and single labels at small noise.
+        exact = chance.happens(0.45)
+        noise = torch.where(exact, chance.uniform(1.6, 3.2), chance.uniform(3.6, 9.6))
+        noise = noise.minimum(self.cap * x.std((1, 2, 3), keepdim=True)).round().clamp(min=1)
+        clean, lower, upper = (render.toned(self.corpus, x + shift) for shift in (0, -noise, noise))
+        # Bounds start out hopelessly wide, so the noise grows from nothing.
+        ramp = (progress / 0.3).clamp(max=1) ** 2.5
+        with self.precision():
+            outputs = network.bounds(clean, torch.lerp(clean, lower, ramp), torch.lerp(clean, upper, ramp))
+        evidence, least, most = (output.flatten(1) for output in outputs)
+        proof = self.family_loss(least, labels) + self.exact_weight * exact.flatten() * self.exact_loss(least, labels)
+        proof = proof + self.refusal_weight * self.refusal_loss(most, labels)
+        return (self.keep_loss(evidence, labels) + torch.where(hard, 0.3, 1.0) * proof).mean()

@@ -1,0 +1,114 @@
+"""Training pictures: sprites placed on road backgrounds."""
+
+from __future__ import annotations
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from signproof.pipeline.encoding import FLAT, SPREAD, ZERO
+from signproof.pipeline.proof.resample import SIDE
+
+from .camera import blur, photograph, vandalise
+from .chance import Chance
+from .corpus import SIGN, SPRITE, Corpus
+
+
+def draw(count: int, *shares: tuple[Tensor, float]) -> Tensor:
+    """Sprites from each pool with its probability, and from the first pool otherwise."""
+    chance = Chance(count, shares[0][0].device)
+    chosen, lot, floor = chance.choice(shares[0][0]), chance.uniform().flatten(), 0.0
+    for pool, share in shares:
+        chosen = torch.where(lot >= floor, chance.choice(pool), chosen)
+        floor += share
+    return chosen
+
+
+def place(
+    corpus: Corpus, ids: Tensor, centre: Tensor, half: Tensor, side: int, *, tilt: Tensor | float, cut_out: float
+) -> Tensor:
+    """BGRA pictures with each sign's box at `centre`, `half` to each side, where the picture spans -1 to 1.
+
+    A share `cut_out` of the photographs is cut along the sign's outline.
+    """
+    chance = Chance(len(ids), ids.device)
+    drawn = (ids >= corpus.first_drawing).view(-1, 1, 1, 1)
+    sprites = corpus.sprites[ids].contiguous().float()
+    colour, outline = sprites[:, :3], sprites[:, 3:] / 255
+
+    # Real paint is duller than a drawing's, and never black.
+    grey = colour.mean(1, keepdim=True)
+    paint = torch.lerp(grey, colour, chance.uniform(0.3, 1.0))
+    paint = 255 * (paint / 255 + 1e-4) ** chance.log_uniform(0.7, 1.8)
+    paint = torch.lerp(paint, torch.full_like(grey, 255), chance.uniform(0.02, 0.28))
+    paint = paint * (chance.log_uniform(0.17, 1.45) * chance.normal(0.05, 3).exp())
+    colour = torch.where(drawn, paint, colour)
+    outline = torch.where(chance.happens(0.5) | ~drawn, F.max_pool2d(outline, 3, 1, 1), outline)
+    # The other photographs keep their own surroundings, which fade out towards the sprite's edge.
+    across, down = chance.grid(SPRITE)
+    surround = ((1 - across.abs().maximum(down.abs())) * 5).clamp(0, 1)
+    outline = torch.where(drawn | chance.happens(cut_out), outline, surround)
+
+    shrink = SIGN / (half.abs().mean(1, keepdim=True) * side)
+    softness = torch.hypot(0.4 * (shrink - 1.3).clamp(min=0), drawn * chance.uniform(0.3, 1.5))
+    sprites = blur(torch.cat([colour * outline, outline], 1), softness, softness)
+
+    across, down = chance.grid(side)
+    x, y = (across - centre[:, :1]) / half[:, :1], (down - centre[:, 1:]) / half[:, 1:]
+    lean = tilt + 0.8 * drawn
+    turn, shear = chance.normal(0.06) * lean, chance.normal(0.04) * lean
+    depth = (1 + chance.normal(0.025) * lean * x + chance.normal(0.015) * lean * y).clamp(min=0.5)
+    grid = torch.stack([x + turn * y, y + (shear - turn) * x], -1) / depth[..., None] * (SIGN / SPRITE)
+    return F.grid_sample(sprites, grid[:, 0], align_corners=False)
+
+
+def backgrounds(corpus: Corpus, count: int, side: int = SIDE) -> Tensor:
+    chance = Chance(count, corpus.device)
+    scene = torch.randint(len(corpus.scenes.sizes), (count,), device=corpus.device)
+    centre = chance.uniform(0.02, 0.98, 2).flatten(1) * corpus.scenes.sizes[scene]
+    return corpus.scenes.windows(scene, centre, chance.log_uniform(20, 140).flatten(1).expand(-1, 2), side)
+
+
+def decoys(corpus: Corpus, count: int, context: float) -> Tensor:
+    """Things that look like signs and are not, from the road scenes."""
+    chance = Chance(count, corpus.device)
+    chosen = chance.choice(corpus.decoys)
+    side = chosen[:, 3:] * chance.normal(0.12).exp().flatten(1)
+    centre = chosen[:, 1:3] + side * chance.normal(0.08, 2).flatten(1)
+    extent = context * torch.cat([torch.where(chance.happens(0.5).flatten(1), side, -side), side], 1)
+    x = corpus.scenes.windows(chosen[:, 0].long(), centre, extent, SIDE)
+    # Swapping red and blue makes new tail lights and adverts from old ones.
+    return torch.where(chance.happens(0.2), x.flip(1), x)
+
+
+def over_background(corpus: Corpus, signs: Tensor) -> Tensor:
+    """Fill in around placed signs, with backgrounds about as bright as each sign."""
+    chance = Chance(len(signs), signs.device)
+    behind = backgrounds(corpus, len(signs))
+    gain = brightness(signs) / (behind.mean((1, 2, 3), keepdim=True) + 4) * chance.normal(0.55).exp()
+    return signs[:, :3] + (1 - signs[:, 3:]) * (behind * gain.clamp(max=4)).clamp(max=255)
+
+
+def brightness(signs: Tensor) -> Tensor:
+    return signs[:, :3].mean((1, 2, 3), keepdim=True) / (signs[:, 3:].mean((1, 2, 3), keepdim=True) + 1e-4)
+
+
+def crops(corpus: Corpus, ids: Tensor, severity: Tensor, stickers: Tensor) -> Tensor:
+    """Signs as a detector or a person might box them, seen through other cameras."""
+    chance = Chance(len(ids), ids.device)
+    jitter = 0.025 + 0.06 * severity
+    loose = 1 + chance.happens(0.2 * severity) * chance.uniform(0.05, 0.6)
+    half = ((chance.normal(0.8, 2) + chance.normal(0.7)) * jitter).exp() / loose
+    half = half * torch.where((ids >= corpus.first_drawing).view(-1, 1, 1, 1), chance.uniform(0.88, 1.0), 1.0)
+    signs = place(corpus, ids, chance.normal(1, 2) * jitter, half, SIDE, tilt=0.4 + severity, cut_out=0.25)
+    return photograph(vandalise(over_background(corpus, signs), stickers), severity)
+
+
+def toned(corpus: Corpus, x: Tensor) -> Tensor:
+    return corpus.tone[x.clamp(0, 255).long()]
+
+
+def standardised(x: Tensor) -> Tensor:
+    """`pipeline.encoding.standardise`, for a batch of tensors."""
+    deviation, mean = torch.std_mean(x, (1, 2, 3), correction=0, keepdim=True)
+    return (ZERO + (x - mean) * (SPREAD / (deviation + FLAT))).clamp(0, 255)
