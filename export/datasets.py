@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signproof.pipeline.errors import DataError
+from signproof.pipeline.files import read_text
 from signproof.pipeline.pack import Pack
 from signproof.pipeline.pictures import PICTURE_SUFFIXES, Box
 
@@ -91,12 +92,7 @@ def _tables(folder: Path, test: bool) -> list[Path]:
 
 
 def _rows(table: Path) -> Iterator[tuple[int, list[str]]]:
-    try:
-        lines = table.read_text(encoding="utf-8-sig").splitlines()
-    except OSError as fault:
-        raise DataError(f"{table}: {fault.strerror}") from None
-    except UnicodeDecodeError:
-        raise DataError(f"{table}: not UTF-8 text") from None
+    lines = read_text(table, DataError).splitlines()
     # GTSRB's authors use semicolons, and its common repackaging uses commas.
     delimiter = max(";,\t", key="".join(lines[:20]).count)
     for line, row in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1):

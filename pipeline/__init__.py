@@ -1,0 +1,30 @@
+"""All that runs on the device."""
+
+from .detector import Detection
+from .errors import BackendError, BundleError, InputError, PackError, SignproofError, SourceError
+from .pack import UNKNOWN, Pack
+from .proof.threats import L2, Certificate, Noise, Sticker
+from .reading import Reading, Sign
+from .recognizer import Recognizer
+from .records import SignEvent, Summary
+
+__all__ = [
+    "L2",
+    "UNKNOWN",
+    "BackendError",
+    "BundleError",
+    "Certificate",
+    "Detection",
+    "InputError",
+    "Noise",
+    "Pack",
+    "PackError",
+    "Reading",
+    "Recognizer",
+    "Sign",
+    "SignEvent",
+    "SignproofError",
+    "SourceError",
+    "Sticker",
+    "Summary",
+]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -20,7 +21,7 @@ def open_network(model: bytes, backend: str, threads: int) -> Network:
     return {"onnx": _OnnxNetwork, "tflite": _TfliteNetwork}[backend](model, threads)
 
 
-def onnx_session(model: bytes, threads: int) -> Any:
+def onnx_session(model: bytes | str, threads: int) -> Any:
     # onnxruntime reads this once, on import.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     try:
@@ -60,7 +61,7 @@ class _OnnxNetwork:
 
 class _TfliteNetwork:
     def __init__(self, model: bytes, threads: int) -> None:
-        self._model, self._threads = model, threads
+        self._model, self._threads, self._lock = model, threads, threading.Lock()
         # Resizing repacks the weights, so each input size (a few, for the detector) keeps an interpreter.
         self._sized = lru_cache(maxsize=8)(self._interpreter)
 
@@ -74,8 +75,10 @@ class _TfliteNetwork:
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         interpreter, given, made = self._sized(batch.shape[1:])
         maps = []
-        for picture in (batch ^ 128).view(np.int8):
-            interpreter.set_tensor(given, picture[None])
-            interpreter.invoke()
-            maps.append(interpreter.get_tensor(made))
+        # An interpreter has one set of tensors: two threads at once would read each other's bounds.
+        with self._lock:
+            for picture in (batch ^ 128).view(np.int8):
+                interpreter.set_tensor(given, picture[None])
+                interpreter.invoke()
+                maps.append(interpreter.get_tensor(made))
         return np.concatenate(maps).view(np.uint8) ^ 128

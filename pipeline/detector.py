@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 
 from .backends import Network
 from .encoding import CELL, CONTEXT, FINDER_GAIN, LARGEST, LEVELS, REFINER_GAIN, ZERO, decode, standardise
-from .pictures import Box
+from .pictures import Box, whole_box
 from .proof.resample import SIDE, TONE
 
 #: The finder sees about this many pixels, so a frame's cost does not grow with its size.
@@ -71,6 +73,18 @@ class Detector:
         corners = np.hstack([squares[:, :2] - squares[:, 2:] / 2, squares[:, 2:], squares[:, 2:]])
         kept = cv2.dnn.NMSBoxes(corners.tolist(), scores, 0, 0.4, top_k=16 * MAX_PROPOSALS)
         return squares[np.array(kept, int)[:MAX_PROPOSALS]].tolist()
+
+
+def foreign_detections(given: Iterable[Any], frame: np.ndarray, threshold: float) -> list[Detection]:
+    """From a user's detector: `Detection`s, or rows of four box edges and perhaps a score."""
+    detections = []
+    for item in given:
+        row = [*item.box, item.score] if isinstance(item, Detection) else list(item)
+        (x0, y0, x1, y1), score = whole_box(row[:4]), float(row[4]) if len(row) > 4 else 1.0
+        box = (max(x0, 0), max(y0, 0), min(x1, frame.shape[1]), min(y1, len(frame)))
+        if score >= threshold and box[0] < box[2] and box[1] < box[3]:
+            detections.append(Detection(box, score))
+    return detections
 
 
 def decode_cells(rows: np.ndarray, columns: np.ndarray, offsets: np.ndarray) -> np.ndarray:

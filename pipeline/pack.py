@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import math
 import re
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .errors import InputError, PackError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from .files import read_text
+from .settings import parse_toml, table_of
 
 UNKNOWN = "unknown"
 FORMAT_VERSION = 1
@@ -30,9 +26,9 @@ class Pack:
     def __init__(self, text: str, origin: str = "pack") -> None:
         self.text = text
         try:
-            table = tomllib.loads(text)
+            table = parse_toml(text)
             _check(table)
-        except (tomllib.TOMLDecodeError, PackError) as fault:
+        except (InputError, PackError) as fault:
             raise PackError(f"{origin}: {fault}") from None
         self.name: str = table["name"]
         self.labels: tuple[str, ...] = tuple(table["labels"])
@@ -57,12 +53,7 @@ class Pack:
 
     @classmethod
     def load(cls, path: str | Path) -> Pack:
-        try:
-            return cls(Path(path).read_text(encoding="utf-8-sig"), str(path))
-        except OSError as fault:
-            raise PackError(f"{path}: {fault.strerror}") from None
-        except UnicodeDecodeError:
-            raise PackError(f"{path}: not UTF-8 text") from None
+        return cls(read_text(Path(path), PackError), str(path))
 
     def features(self, label: str) -> dict[str, str]:
         if label not in self.entries:
@@ -107,27 +98,12 @@ class Pack:
         return frozenset(self.labels[index] for index in np.flatnonzero(chosen))
 
 
-def _table(found: Any, where: str, keys: Mapping[str, type] | None = None) -> dict[str, Any]:
-    if not isinstance(found, dict):
-        raise PackError(f"{where} must be a table")
-    for key, value in found.items() if keys else ():
-        assert keys
-        if key not in keys:
-            raise PackError(f"{where} has an unknown key {key!r}; it takes {', '.join(keys)}")
-        if keys[key] is list and not (isinstance(value, list) and all(isinstance(v, str) for v in value)):
-            raise PackError(f"{where}: {key} must be a list of strings")
-        if not isinstance(value, keys[key]):
-            kind = {int: "a whole number", str: "a string", dict: "a table"}[keys[key]]
-            raise PackError(f"{where}: {key} must be {kind}")
-    return found
-
-
 def _check(pack: dict[str, Any]) -> None:
     version = pack.get("format_version")
     if version != FORMAT_VERSION:
         raise PackError(f"format_version is {version!r}, and this release reads {FORMAT_VERSION}")
     keys = dict(format_version=int, name=str, credits=list, labels=dict, contexts=dict, unknown=dict)
-    _table(pack, "the pack", keys)
+    table_of(pack, "the pack", keys)
     for key in ("name", "labels"):
         if not pack.get(key):
             raise PackError(f"the pack needs {key}")
@@ -136,16 +112,16 @@ def _check(pack: dict[str, Any]) -> None:
     for label, entry in pack["labels"].items():
         if label == UNKNOWN or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", label):
             raise PackError(f"label {label!r} must be lower case with hyphens, and not {UNKNOWN!r}")
-        _table(entry, f"labels.{label}", dict(features=dict, drawings=list, number=int))
+        table_of(entry, f"labels.{label}", dict(features=dict, drawings=list, number=int))
         features = entry.get("features", {})
         for name in (*FAMILY_FEATURES, *features):
             if name == "context":
                 raise PackError(f"labels.{label}: a feature cannot be named 'context'")
             if not isinstance(features.get(name), str):
                 raise PackError(f"labels.{label}: features.{name} must be given, as a string")
-    _table(pack.get("unknown", {}), "unknown", dict(drawings=list, exclude=list))
+    table_of(pack.get("unknown", {}), "unknown", dict(drawings=list, exclude=list))
     for context, weights in pack.get("contexts", {}).items():
-        for label, weight in _table(weights, f"contexts.{context}").items():
+        for label, weight in table_of(weights, f"contexts.{context}").items():
             if label not in pack["labels"]:
                 raise PackError(f"contexts.{context}: {label!r} is not a label")
             if not isinstance(weight, int | float) or not 0 < weight < math.inf:

@@ -66,3 +66,11 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     a, b = np.reshape(first, (-1, 1, 4)), np.reshape(second, (1, -1, 4))
     shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(-1)
     return shared / ((a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - shared)
+
+
+def extent(picture: np.ndarray, box: Sequence[float] | None) -> tuple[float, float]:
+    """The box's height and width, counting any overhang, and the larger of its sizes as given and as rounded."""
+    if box is None:
+        return picture.shape[0], picture.shape[1]
+    (x0, y0, x1, y1), (left, top, right, bottom) = whole_box(box), map(float, box)
+    return max(y1 - y0, bottom - top), max(x1 - x0, right - left)
