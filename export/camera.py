@@ -19,7 +19,7 @@ def blur(x: Tensor, across: Tensor, down: Tensor) -> Tensor:
     return rows @ x @ columns.mT
 
 
-def photograph(x: Tensor, severity: Tensor) -> Tensor:
+def photograph(x: Tensor, severity: Tensor, blurring: float = 1.0) -> Tensor:
     """Each effect strikes with a probability in proportion to the picture's severity, from 0 to 1."""
     chance = Chance(len(x), x.device)
 
@@ -44,7 +44,8 @@ def photograph(x: Tensor, severity: Tensor) -> Tensor:
     x = torch.lerp(x, (level * exposure * chance.uniform(1, 2.5)).clamp(max=255), veil.clamp(max=0.8))
 
     soft = strikes(0.4) * chance.uniform(0.3, 1.1)
-    x = blur(x, soft + strikes(0.15) * chance.uniform(0, 1.3), soft + strikes(0.1) * chance.uniform(0, 1.0))
+    motion = strikes(0.15) * chance.uniform(0, 1.3), strikes(0.1) * chance.uniform(0, 1.0)
+    x = blur(x, blurring * (soft + motion[0]), blurring * (soft + motion[1]))
     x = 255 * (x / 255).clamp(1e-4, 1) ** (chance.normal(0.25) * strikes(0.6)).exp()
     # Cameras sharpen luminance and smear colour.
     smooth = F.avg_pool2d(x, 3, 1, 1, count_include_pad=False)

@@ -28,8 +28,8 @@ from .train import Run
 
 #: The most guarded accuracy that quantising may cost, in points.
 MAX_COST = 0.3
-#: The largest mean distance of an int8 network's outputs from torch's, in logits.
-MAX_ERROR = 0.25
+#: The largest mean distance of an int8 network's outputs from torch's, after a sigmoid.
+MAX_ERROR = 0.03
 _SAMPLES, _CHUNK = 2048, 256
 
 Forward = Callable[[np.ndarray], np.ndarray]
@@ -49,9 +49,9 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
     int8 = {name: _int8(to_onnx(layers[name])) for name in RECIPES}
     floats = {name: _float(networks[name]) for name in RECIPES}
     for name in RECIPES:
-        error = np.abs(int8[name](samples[name]) - floats[name](samples[name]).clip(*decode(np.array([0, 255])))).mean()
+        error = np.abs(_sigmoid(int8[name](samples[name])) - _sigmoid(floats[name](samples[name]))).mean()
         if not error <= MAX_ERROR:
-            raise BundleError(f"the int8 {name} network disagrees with torch, by {error:.2f} logits on average")
+            raise BundleError(f"the int8 {name} network disagrees with torch, by {error:.3f} on average")
 
     voters = networks["sticker"]
     assert isinstance(voters, Voters)
@@ -60,7 +60,7 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
     sets = [(crops, labels), _degraded(corpus)]
     outputs = [_outputs(int8, given, quorum) for given, _ in sets]
     true = [run.pack.table[given] for _, given in sets]
-    margins = {name: calibrate.margin([o[name] for o in outputs], true) for name in ("noise", "sticker")}
+    margins = {name: calibrate.margins(run.pack, [o[name] for o in outputs], true) for name in ("noise", "sticker")}
     logits = np.concatenate([o["classifier"] for o in outputs])
 
     def accuracy(found: dict[str, np.ndarray]) -> float:
@@ -79,12 +79,15 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
         "seed": run.seed,
         "length": run.length,
         "validation": {"crops": len(labels), "accuracy_torch": before, "accuracy_int8": after},
-        "margins": {name: round(value, 3) for name, value in margins.items()},
+        "margins": {
+            name: {feature: round(float(m), 2) for (feature, _), m in zip(run.pack.values, margin, strict=True)}
+            for name, margin in margins.items()
+        },
     }
     settings = {
         "card": card,
         "classifier": {"temperature": calibrate.temperature(logits, np.concatenate([y for _, y in sets]))},
-        "noise": {"limits": [ZERO + int(LEVELS * margins["noise"])] * len(quorum)},
+        "noise": {"limits": (ZERO + LEVELS * margins["noise"]).astype(int).tolist()},
         "sticker": {"limits": np.ceil(FULL_VOTE * (quorum + VOTES * margins["sticker"])).astype(int).tolist()},
     }
     write_bundle(folder, run.pack, layers, samples, settings)
@@ -103,12 +106,16 @@ def _degraded(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
 
 def _outputs(forward: dict[str, Forward], crops: np.ndarray, quorum: np.ndarray) -> dict[str, np.ndarray]:
     """V's logits, and each extractor's evidence."""
-    votes = 1 / (1 + np.exp(-forward["sticker"](np.stack([with_positions(crop) for crop in crops]))))
+    votes = _sigmoid(forward["sticker"](np.stack([with_positions(crop) for crop in crops])))
     return {
         "classifier": forward["classifier"](np.stack([standardise(crop) for crop in crops]))[:, 0, 0],
         "noise": forward["noise"](crops)[:, 0, 0],
         "sticker": (votes.sum((1, 2)) - quorum) / VOTES,
     }
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(logits / 2)) / 2
 
 
 def _levels(x: Tensor) -> np.ndarray:

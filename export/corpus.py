@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,12 +62,14 @@ class Scenes:
             axes.append((at.long(), (at.long() + 1).minimum(last), at.frac()))
         (left, right, across), (upper, lower, down) = axes
 
-        def row(y: Tensor) -> Tensor:
-            start = (self._starts[scene, None] + y * size[:, :1])[:, :, None]
-            a, b = (self._pixels[start + x[:, None]][..., None].view(torch.uint8)[..., :3] for x in (left, right))
-            return torch.lerp(a.float(), b.float(), across[:, None, :, None])
+        shifts = 8 * torch.arange(3, dtype=torch.int32, device=scene.device)[:, None, None]
 
-        return torch.lerp(row(upper), row(lower), down[:, :, None, None]).permute(0, 3, 1, 2).contiguous()
+        def row(y: Tensor) -> Tensor:
+            start = (self._starts[scene, None] + y * size[:, :1])[:, None, :, None]
+            a, b = (self._pixels[start + x[:, None, None]] >> shifts & 255 for x in (left, right))
+            return torch.lerp(a.float(), b.float(), across[:, None, None])
+
+        return torch.lerp(row(upper), row(lower), down[:, None, :, None])
 
 
 class Corpus:
@@ -130,14 +131,17 @@ class Corpus:
         # A label without photographs depends on its drawings alone.
         need = np.where(np.isin(drawn, labels[:first]), 1, 4)
         self.known = self._pool(first, need * weights / np.bincount(drawn, weights)[drawn])
-        # Round and triangular strangers are the ones that pass for labels.
         start = first + len(known)
-        self.unknown = self._pool(start, (d.weight * (3 if d.pixels[..., 3].mean() < 220 else 1) for d in unknown))
-        #: Strangers that the detector should pass over. It is not taught the rest either way: V sorts them.
-        self.unlike = self._pool(start, (d.weight * (1e-6 if has_red_rim(d.pixels) else 1) for d in unknown))
+        weights = np.array([drawing.weight for drawing in unknown])
+        square = np.array([drawing.pixels[..., 3].mean() > 235 for drawing in unknown])
+        rimmed = np.array([has_red_rim(drawing.pixels) for drawing in unknown])
+        # Round and triangular strangers are the ones that pass for labels.
+        self.unknown = self._pool(start, weights * np.where(square, 1, 3))
+        #: Strangers that the finder, and that the refiner, can tell from labels. V sorts out the rest.
+        self.rectangular = self._pool(start, weights * (square + 1e-6))
+        self.rimless = self._pool(start, weights * (~rimmed + 1e-6))
 
-    def _pool(self, start: int, weights: Iterable[float]) -> Tensor:
-        shares = np.fromiter(weights, float)
+    def _pool(self, start: int, shares: np.ndarray) -> Tensor:
         counts = np.rint(shares / shares.sum() * _POOL).astype(int)
         return torch.from_numpy(start + np.repeat(np.arange(len(shares)), counts)).to(self.device)
 

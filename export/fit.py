@@ -35,9 +35,12 @@ def fit(recipe: Recipe, path: Path, steps: int, batch: int, seed: int) -> Networ
     ]
     optimiser = torch.optim.AdamW(groups, lr=rate, betas=(0.9, 0.99), capturable=gpu, fused=gpu or None)
 
+    # Fusing the many small operations of rendering halves a step's time on a GPU.
+    loss_of = torch.compile(recipe.loss, dynamic=False, disable=not gpu)
+
     def learn() -> Tensor:
         optimiser.zero_grad()
-        loss = recipe.loss(network, batch, progress)
+        loss = loss_of(network, batch, progress)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         optimiser.step()

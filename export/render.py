@@ -25,7 +25,7 @@ def draw(count: int, *shares: tuple[Tensor, float]) -> Tensor:
 
 
 def place(
-    corpus: Corpus, ids: Tensor, centre: Tensor, half: Tensor, side: int, *, tilt: Tensor | float, cut_out: float
+    corpus: Corpus, ids: Tensor, centre: Tensor, half: Tensor, side: int, *, tilt: Tensor | float, cut_out: Tensor | float
 ) -> Tensor:
     """BGRA pictures with each sign's box at `centre`, `half` to each side, where the picture spans -1 to 1.
 
@@ -75,10 +75,14 @@ def decoys(corpus: Corpus, count: int, context: float) -> Tensor:
     chosen = chance.choice(corpus.decoys)
     side = chosen[:, 3:] * chance.normal(0.12).exp().flatten(1)
     centre = chosen[:, 1:3] + side * chance.normal(0.08, 2).flatten(1)
-    extent = context * torch.cat([torch.where(chance.happens(0.5).flatten(1), side, -side), side], 1)
-    x = corpus.scenes.windows(chosen[:, 0].long(), centre, extent, SIDE)
-    # Swapping red and blue makes new tail lights and adverts from old ones.
-    return torch.where(chance.happens(0.2), x.flip(1), x)
+    extent = context * side * torch.where(chance.happens(0.3), -1, 1).flatten(1)
+    extent = torch.cat([torch.where(chance.happens(0.5).flatten(1), extent, -extent), extent], 1)
+    x = corpus.scenes.windows(chosen[:, 0].long(), centre, extent * chance.normal(0.1, 2).exp().flatten(1), SIDE)
+    # A few hundred scenes hold few tail lights and adverts; turning and recolouring them makes more.
+    x = torch.where(chance.happens(0.3), x.mT, x)
+    x = torch.where(chance.happens(0.25), x.flip(1), x)
+    x = torch.where(chance.happens(0.15), x.roll(1, 1), x)
+    return torch.lerp(x.mean(1, keepdim=True), x, chance.log_uniform(0.8, 1.8)).clamp(0, 255)
 
 
 def over_background(corpus: Corpus, signs: Tensor) -> Tensor:
@@ -100,8 +104,13 @@ def crops(corpus: Corpus, ids: Tensor, severity: Tensor, stickers: Tensor) -> Te
     loose = 1 + chance.happens(0.2 * severity) * chance.uniform(0.05, 0.6)
     half = ((chance.normal(0.8, 2) + chance.normal(0.7)) * jitter).exp() / loose
     half = half * torch.where((ids >= corpus.first_drawing).view(-1, 1, 1, 1), chance.uniform(0.88, 1.0), 1.0)
-    signs = place(corpus, ids, chance.normal(1, 2) * jitter, half, SIDE, tilt=0.4 + severity, cut_out=0.25)
-    return photograph(vandalise(over_background(corpus, signs), stickers), severity)
+    backlit = chance.happens(0.12 * severity)
+    signs = place(corpus, ids, chance.normal(1, 2) * jitter, half, SIDE, tilt=0.4 + severity, cut_out=0.25 + backlit)
+    # Against the sky a sign is a dark silhouette, with its face just showing through the flare.
+    face = torch.lerp(signs[:, :3] / (brightness(signs) + 1), signs[:, 3:], chance.uniform(0.1, 0.7))
+    silhouette = face * chance.log_uniform(22, 70) + (1 - signs[:, 3:]) * chance.uniform(90, 255) * chance.normal(0.1, 3).exp()
+    x = torch.where(backlit, silhouette, over_background(corpus, signs))
+    return photograph(vandalise(x, stickers), severity)
 
 
 def toned(corpus: Corpus, x: Tensor) -> Tensor:

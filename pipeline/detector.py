@@ -62,7 +62,7 @@ class Detector:
         # Each view is a quarter of the last, until a sign that fills the frame is small enough to find.
         while not found or 4 * scale * min(width, height) > LARGEST:
             view = _reduce(view, max(CELL, round(width * scale)), max(CELL, round(height * scale)))
-            cells = self._finder(view[None])[0]
+            cells = self._finder(cv2.LUT(view, TONE)[None])[0]
             rows, columns = np.divmod(np.flatnonzero(cells[..., 0] >= _PROPOSAL_LEVEL), cells.shape[1])
             chosen = cells[rows, columns]
             across, down = width / view.shape[1], height / view.shape[0]

@@ -23,6 +23,8 @@ class Recipe(ABC):
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
+        gpu = corpus.device.type == "cuda"
+        self._bfloat16 = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu._is_avx512_bf16_supported()
 
     @classmethod
     @abstractmethod
@@ -38,6 +40,4 @@ class Recipe(ABC):
 
     def precision(self) -> torch.autocast:
         """bfloat16 where the processor has it. For the network only: pixels need more digits."""
-        device = self.corpus.device.type
-        fast = torch.cuda.is_bf16_supported(False) if device == "cuda" else torch.cpu._is_avx512_bf16_supported()
-        return torch.autocast(device, torch.bfloat16, enabled=fast, cache_enabled=False)
+        return torch.autocast(self.corpus.device.type, torch.bfloat16, enabled=self._bfloat16, cache_enabled=False)

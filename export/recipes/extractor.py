@@ -22,6 +22,11 @@ class Extractor(Recipe):
     keep_weight: float
     #: The share of each batch that is badly photographed, where it is enough to keep the true values.
     hard_share = 0.4
+    family_knee = 2.0
+    knee = 1.0
+    keep_knee = 2.0
+    mild = 0.25
+    drawn = 0.15
 
     def __init__(self, corpus: Corpus) -> None:
         super().__init__(corpus)
@@ -43,30 +48,30 @@ class Extractor(Recipe):
     def examples(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
         """Crops before the tone curve, their labels, and which are hard."""
         corpus, chance = self.corpus, Chance(count, self.corpus.device)
-        ids = render.draw(count, (corpus.photographs, 0.85), (corpus.known, 0.15))
+        ids = render.draw(count, (corpus.photographs, 1 - self.drawn), (corpus.known, self.drawn))
         hard = chance.happens(self.hard_share)
-        severity = torch.where(hard, chance.uniform(0.3, 1), chance.uniform(0, 0.25))
+        severity = torch.where(hard, chance.uniform(0.3, 1), chance.uniform(0, self.mild))
         return render.crops(corpus, ids, severity, hard & chance.happens(0.3)), corpus.labels[ids], hard.flatten()
 
     def keep_loss(self, evidence: Tensor, labels: Tensor) -> Tensor:
         true = self.true[labels]
         # The second term makes each feature mean something alone, even where another decides the label.
         plain = (F.softplus(-evidence) * ~true).mean(1)
-        return self.keep_weight * _cost(evidence, true) + plain
+        return self.keep_weight * _cost(evidence, true, self.keep_knee) + plain
 
     def family_loss(self, least: Tensor, labels: Tensor) -> Tensor:
         """One of its colour and shape is enough to rule out a family."""
         against = torch.where(self.families, least[:, None], -_NEVER).logsumexp(2)
-        return _cost(-against, self.strangers[labels])
+        return _cost(-against, self.strangers[labels], self.family_knee)
 
     def exact_loss(self, least: Tensor, labels: Tensor) -> Tensor:
-        return _cost(-least, self.rivals[labels])
+        return _cost(-least, self.rivals[labels], self.knee)
 
     def refusal_loss(self, most: Tensor, labels: Tensor) -> Tensor:
         """Against an attack ruling out the true family, which turns the reading to `unknown`."""
         return _cost(most, self.true[labels] & self.outer)
 
 
-def _cost(excess: Tensor, counted: Tensor) -> Tensor:
+def _cost(excess: Tensor, counted: Tensor, knee: float = 2) -> Tensor:
     """Of the worst counted excess. It flattens out, so that hopeless pictures do not take the capacity."""
-    return 2 * (F.softplus(torch.where(counted, excess, -_NEVER).logsumexp(1)) / 2).log1p()
+    return knee * (F.softplus(torch.where(counted, excess, -_NEVER).logsumexp(1)) / knee).log1p()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -22,38 +24,60 @@ from .base import Recipe
 _TILE = 64
 _PATCH = 2 * _TILE
 _DECOYS_PER_VIEW = 30
+_TROUBLE = 16384
+
+
+class Cells(Network):
+    """Each cell gives a score, the sign's centre from the cell's in cells, and log2 of its side over two cells."""
+
+    #: The scene, x and y of places that recently misled it, to be shown again. Saved with each checkpoint.
+    trouble: Tensor
+
+    def __init__(self, plan: list[Conv]) -> None:
+        super().__init__(3, plan)
+        self.bias.data[0] = -4
+        self.register_buffer("trouble", torch.zeros(_TROUBLE, 3))
+
+
+class Patches(NamedTuple):
+    pixels: Tensor
+    #: Of every sign, in the patch's pixels. The size is 0 for none.
+    centres: Tensor
+    sizes: Tensor
+    #: Where each patch was cut from: its scene, centre and extent.
+    origins: Tensor
 
 
 class Finder(Recipe):
-    """Each cell gives a score, the sign's centre from the cell's in cells, and log2 of its side over two cells."""
-
     steps = 14_000
     batch = 128
-    rate = 6e-3
+    rate = 8e-3
     decay = 0.02
+    plan = (Conv(32, 4, 4), Conv(48, 3, 2, 1), Conv(32, 3, 1, 1), Conv(32, 3, 1, 1), Conv(64, 1))
 
     @classmethod
     def network(cls, pack: Pack) -> Network:
-        network = Network(3, [Conv(16, 4, 4), Conv(32, 3, 2, 1), Conv(32, 3, 1, 1), Conv(32, 3, 1, 1), Conv(4, 1)])
-        network.bias.data[0] = -4
-        return network
+        return Cells([*cls.plan, Conv(4, 1)])
 
-    def examples(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Patches of scenes with more signs pasted in, and every sign's centre and size (0 for none)."""
+    def examples(self, count: int, trouble: Tensor) -> Patches:
+        """Patches of scenes, cut near a sign, near trouble or anywhere, with more signs pasted in."""
         scenes, chance = self.corpus.scenes, Chance(count, self.corpus.device)
-        span = _PATCH / torch.where(chance.happens(0.1), chance.log_uniform(0.12, 0.3), chance.log_uniform(0.3, 0.8))
-        span, sign, aimed = span.flatten(1), chance.choice(scenes.signs), chance.happens(0.35).flatten(1)
-        anywhere = torch.randint(len(scenes.sizes), (count,), device=span.device)
-        scene = torch.where(aimed[:, 0], sign[:, 0].long(), anywhere)
-        near = (sign[:, 1:3] + sign[:, 3:]) / 2 + span * chance.uniform(-0.45, 0.45, 2).flatten(1)
-        centre = torch.where(aimed, near, chance.uniform(0.05, 0.95, 2).flatten(1) * scenes.sizes[scene])
+        span = _PATCH / torch.where(chance.happens(0.1), chance.log_uniform(0.12, 0.35), chance.log_uniform(0.35, 0.7))
+        span, sign, troubling = span.flatten(1), chance.choice(scenes.signs), chance.choice(trouble)
+        scene = torch.randint(len(scenes.sizes), (count,), device=span.device)
+        aim = torch.cat([scene[:, None], chance.uniform(0.05, 0.95, 2).flatten(1) * scenes.sizes[scene]], 1)
+        aim = torch.where(chance.happens(0.5).flatten(1) & (troubling[:, 1:2] > 0), troubling, aim)
+        at_sign = torch.cat([sign[:, :1], (sign[:, 1:3] + sign[:, 3:]) / 2], 1)
+        aim = torch.where(chance.happens(0.3).flatten(1), at_sign, aim)
+        scene, centre = aim[:, 0].long(), aim[:, 1:] + span * chance.uniform(-0.45, 0.45, 2).flatten(1)
         extent = torch.cat([torch.where(chance.happens(0.5).flatten(1), span, -span), span], 1)
         x = scenes.windows(scene, centre, extent, _PATCH)
         boxes = scenes.boxes[scene]
         centres = ((boxes[..., :2] + boxes[..., 2:]) / 2 - centre[:, None]) / extent[:, None] * _PATCH + _TILE
         sizes = (boxes[..., 2:] - boxes[..., :2]) / span[:, None] * _PATCH
         x, centres, sizes = self._paste(x, centres, sizes)
-        return photograph(x, chance.uniform(0, 0.8)), centres, sizes
+        x = photograph(x, chance.uniform(0, 0.6), blurring=0.5)
+        return Patches(render.toned(self.corpus, x), centres, sizes, torch.cat([aim[:, :1], centre, extent], 1))
 
     def _paste(self, x: Tensor, centres: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Up to two signs in each quarter of each patch, one below the other as on a pole."""
@@ -63,10 +87,10 @@ class Finder(Recipe):
         quarter = torch.arange(4, device=x.device)
         corners = torch.stack([quarter % 2, quarter // 2], 1) * _TILE
         real_centres, real_sizes = centres[:, None], sizes[:, None]
-        side = chance.log_uniform(SMALLEST, LARGEST) / _TILE
+        side = chance.log_uniform(SMALLEST + 1, LARGEST) / _TILE
         at = chance.uniform(-1, 1, 2) * (1 - 1.15 * side)
-        for probability in (0.7, 0.25):
-            ids = render.draw(chance.count, (corpus.photographs, 0.6), (corpus.known, 0.2), (corpus.unlike, 0.2))
+        for probability in (0.5, 0.2):
+            ids = render.draw(chance.count, (corpus.photographs, 0.65), (corpus.known, 0.2), (corpus.rectangular, 0.15))
             aspect = corpus.aspects[ids].view(-1, 1, 1, 1) * chance.log_uniform(0.75, 1.1)
             half = side * torch.cat([aspect.clamp(max=1), (1 / aspect).clamp(max=1)], 1)
             centre, size = (at.view(count, 4, 2) + 1) * _TILE / 2 + corners, half.view(count, 4, 2) * _TILE
@@ -83,10 +107,11 @@ class Finder(Recipe):
         return x.clamp(max=255), centres, sizes
 
     def inputs(self, count: int) -> Tensor:
-        return self.examples(max(1, count // 8))[0]
+        return self.examples(max(1, count // 8), torch.zeros(1, 3)).pixels
 
     def loss(self, network: Network, count: int, progress: Tensor) -> Tensor:
-        x, centres, sizes = self.examples(count)
+        assert isinstance(network, Cells)
+        x, centres, sizes, origins = self.examples(count, network.trouble)
         with self.precision():
             outputs = network(x).flatten(2).mT
         steps = (torch.arange(_PATCH // CELL, device=x.device) + 0.5) * CELL
@@ -101,11 +126,16 @@ class Finder(Recipe):
         # Cells beside a sign may fire or not, but must point at it if they do.
         beside = distance <= (side * 0.4).clamp(min=CELL)
         logits = outputs[..., 0]
-        missed = F.softplus(-logits) * positive * (2 * CELL / side).clamp(max=1)
+        # Flattened, since some pasted signs cannot be seen at all.
+        missed = 2 * (F.softplus(-logits) / 2).log1p() * positive * (3 * CELL / side).clamp(max=1)
         mistaken = F.softplus(logits) * logits.sigmoid() * (~beside | (side > 1.6 * LARGEST))
+        worst, cell = mistaken.detach().max(1)
+        places = origins[:, 1:3] + (cells[cell] / _PATCH - 0.5) * origins[:, 3:]
+        places = torch.cat([origins[:, :1], places], 1)[worst.topk(max(1, count // 4)).indices]
+        network.trouble.copy_(torch.cat([places, network.trouble[: -len(places)]]))
         target = torch.cat([offset / CELL, (side / (2 * CELL)).log2()[..., None]], 2)
         error = (outputs[..., 1:] / FINDER_GAIN - target).abs().sum(2) * (sized & beside) * (0.2 + positive)
-        return (2 * missed.sum() + mistaken.sum() + 0.7 * error.sum()) / positive.sum().clamp(min=1)
+        return (1.5 * missed.sum() + 1.5 * mistaken.sum() + 0.5 * error.sum()) / positive.sum().clamp(min=1)
 
 
 @torch.no_grad()
@@ -114,9 +144,10 @@ def mine_decoys(finder: Network, corpus: Corpus) -> Tensor:
     scenes, found = corpus.scenes, []
     for scene, (size, boxes) in enumerate(zip(scenes.sizes.float(), scenes.boxes.cpu().numpy(), strict=True)):
         index, boxes = torch.tensor([scene], device=corpus.device), boxes[boxes[:, 2] > 0]
-        for scale in (0.5, 0.2):
+        for scale, swapped in ((0.7, False), (0.5, True), (0.4, False), (0.15, False)):
             width, height = (max(2 * CELL, round(float(side) * scale)) for side in size)
-            outputs = finder.eval()(scenes.windows(index, size[None] / 2, size[None], (width, height)))[0]
+            view = scenes.windows(index, size[None] / 2, size[None], (width, height))
+            outputs = finder.eval()(render.toned(corpus, view.flip(1) if swapped else view))[0].cpu()
             peaks = torch.where(outputs[0] == F.max_pool2d(outputs[:1], 3, 1, 1)[0], outputs[0], -99).flatten()
             scores, cells = peaks.topk(min(len(peaks), round(_DECOYS_PER_VIEW * scale * 2)))
             rows, columns = np.divmod(cells.cpu().numpy(), outputs.shape[2])

@@ -15,13 +15,11 @@ from .extractor import Extractor
 
 class NoiseExtractor(Extractor):
     steps = 40_000
-    rate = 4e-3
+    rate = 8e-3
     decay = 0.02
     keep_weight = 6.0
-    refusal_weight = 0.03
-    exact_weight = 1.0
-    cap = 0.5
-    plan = (Conv(64, 4, 2), Conv(48, 3), Conv(96, 3, 2), Conv(80, 3), Conv(144, 4))
+    exact_weight = 1.5
+    plan = (Conv(256, 8, 4), Conv(128, 3, 2), Conv(384, 3))
 
     @classmethod
     def network(cls, pack: Pack) -> Network:
@@ -34,15 +32,16 @@ class NoiseExtractor(Extractor):
         x, labels, hard = self.examples(count)
         chance = Chance(count, x.device)
         # Families are proven at large noise, and single labels at small noise.
-        exact = chance.happens(0.45)
-        noise = torch.where(exact, chance.uniform(1.6, 3.2), chance.uniform(3.6, 9.6))
-        noise = noise.minimum(self.cap * x.std((1, 2, 3), keepdim=True)).round().clamp(min=1)
+        exact = chance.happens(0.35)
+        noise = torch.where(exact, chance.uniform(1.5, 2.8), chance.uniform(3.5, 4.9) + 4 * chance.happens(0.55))
+        # Noise near a crop's own contrast could paint any sign on it, and trying to prove otherwise teaches nothing.
+        noise = noise.minimum(0.65 * x.std((1, 2, 3), keepdim=True)).round().clamp(min=1)
         clean, lower, upper = (render.toned(self.corpus, x + shift) for shift in (0, -noise, noise))
         # Bounds start out hopelessly wide, so the noise grows from nothing.
-        ramp = (progress / 0.3).clamp(max=1) ** 2.5
+        ramp = (progress / 0.2).clamp(max=1) ** 2.5
         with self.precision():
             outputs = network.bounds(clean, torch.lerp(clean, lower, ramp), torch.lerp(clean, upper, ramp))
         evidence, least, most = (output.flatten(1) for output in outputs)
         proof = self.family_loss(least, labels) + self.exact_weight * exact.flatten() * self.exact_loss(least, labels)
-        proof = proof + self.refusal_weight * self.refusal_loss(most, labels)
+        proof = proof + 0.02 * self.refusal_loss(most, labels)
         return (self.keep_loss(evidence, labels) + torch.where(hard, 0.3, 1.0) * proof).mean()

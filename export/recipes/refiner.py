@@ -27,16 +27,27 @@ class Refiner(Recipe):
     def network(cls, pack: Pack) -> Network:
         return Network(3, [Conv(32, 4, 2), Conv(48, 3), Conv(64, 3, 2), Conv(64, 3), Conv(80, 4), Conv(5, 1)])
 
-    def examples(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    def examples(self, count: int, network: Network | None = None) -> tuple[Tensor, Tensor, Tensor]:
         """Windows, whether each holds a sign, and the edge offsets of those that do."""
         real, false = max(1, count // 12), max(1, count * 2 // 5)
         parts = [self._pasted(count - real - false), self._real(real)]
         x, found, centre, half = (torch.cat(part) for part in zip(*parts, strict=True))
         offsets = torch.cat([(centre - half) * CONTEXT + 1, (centre + half) * CONTEXT - 1], 1).flatten(1) / 2
-        x = torch.cat([x, render.decoys(self.corpus, false, CONTEXT)])
+        x = torch.cat([x, self._decoys(false, network)])
         x = photograph(x, Chance(count, x.device).uniform(0, 0.8))
         x = render.standardised(render.toned(self.corpus, x))
         return x, F.pad(found.flatten().float(), (0, false)), F.pad(offsets, (0, 0, 0, false))
+
+    @torch.no_grad()
+    def _decoys(self, count: int, network: Network | None) -> Tensor:
+        """Most decoys are soon easy, so a network gets those that mislead it most out of several times as many."""
+        x = render.decoys(self.corpus, count * (6 if network else 1), CONTEXT)
+        if network is None:
+            return x
+        with self.precision():
+            scores = network.eval()(render.standardised(render.toned(self.corpus, x)))[:, 0].flatten()
+        network.train()
+        return x[(scores + torch.randn_like(scores)).topk(count).indices]
 
     @staticmethod
     def _proposal(chance: Chance) -> tuple[Tensor, Tensor, Tensor]:
@@ -50,7 +61,7 @@ class Refiner(Recipe):
 
     def _pasted(self, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         corpus, chance = self.corpus, Chance(count, self.corpus.device)
-        ids = render.draw(count, (corpus.photographs, 0.62), (corpus.known, 0.18), (corpus.unlike, 0.2))
+        ids = render.draw(count, (corpus.photographs, 0.67), (corpus.known, 0.18), (corpus.rimless, 0.15))
         placed, centre, half = self._proposal(chance)
         aspect = corpus.aspects[ids].view(-1, 1, 1, 1) * torch.where(chance.happens(0.3), chance.uniform(0.55, 1.1), 1)
         half = half * torch.cat([aspect.clamp(max=1), (1 / aspect).clamp(max=1)], 1)
@@ -72,7 +83,7 @@ class Refiner(Recipe):
         return self.examples(count)[0]
 
     def loss(self, network: Network, count: int, progress: Tensor) -> Tensor:
-        x, found, offsets = self.examples(count)
+        x, found, offsets = self.examples(count, network)
         with self.precision():
             outputs = network(x).flatten(1)
         error = F.smooth_l1_loss(outputs[:, 1:] / REFINER_GAIN, offsets, reduction="none", beta=0.02).sum(1)

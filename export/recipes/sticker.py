@@ -32,9 +32,14 @@ class Voters(Network):
 
 class StickerExtractor(Extractor):
     steps = 16_000
-    keep_weight = 6.0
+    rate = 6e-3
+    keep_weight = 10.0
+    keep_knee = 6.0
+    knee = 0.5
+    mild = 0.7
+    drawn = 0.25
     refusal_weight = 0.1
-    exact_weight = 0.5
+    exact_weight = 2.0
     #: The side of the block of voters that a sticker of side 0.15, and of 0.25, reaches on a typical sign.
     reaches = (6, 8)
     plan = (Conv(32, 4), Conv(96, 3, 2), Conv(128, 1), Conv(128, 1))
