@@ -58,8 +58,11 @@ def place(
     lean = tilt + 0.8 * drawn
     turn, shear = chance.normal(0.06) * lean, chance.normal(0.04) * lean
     depth = (1 + chance.normal(0.025) * lean * x + chance.normal(0.015) * lean * y).clamp(min=0.5)
-    grid = torch.stack([x + turn * y, y + (shear - turn) * x], -1) / depth[..., None] * (SIGN / SPRITE)
-    return F.grid_sample(sprites, grid[:, 0], align_corners=False)
+    grid = torch.cat([x + turn * y, y + (shear - turn) * x], 1) / depth
+    # Makers differ in the size and place of the symbol within the rim.
+    inner = (-(grid.square().sum(1, keepdim=True) / 0.5).square()).exp() * lean.clamp(max=1.1)
+    grid = grid + inner * (grid * (chance.normal(0.08) + chance.normal(0.05, 2)) + chance.normal(0.035, 2))
+    return F.grid_sample(sprites, grid.permute(0, 2, 3, 1) * (SIGN / SPRITE), align_corners=False)
 
 
 def backgrounds(corpus: Corpus, count: int, side: int = SIDE) -> Tensor:

@@ -16,7 +16,7 @@ from .base import Recipe
 
 
 class Classifier(Recipe):
-    steps = 24_000
+    steps = 26_000
     needs_decoys = True
 
     @classmethod

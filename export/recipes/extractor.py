@@ -15,18 +15,17 @@ from ..corpus import Corpus
 from .base import Recipe
 
 _NEVER = 1e4
+#: The share of each batch that is badly photographed, where keeping the true values matters most.
+_HARD_SHARE = 0.4
 
 
 class Extractor(Recipe):
     #: The cost of ruling out a true value, against that of failing to rule out a false one.
     keep_weight: float
-    #: The share of each batch that is badly photographed, where it is enough to keep the true values.
-    hard_share = 0.4
-    family_knee = 2.0
-    knee = 1.0
+    #: Where the cost of ruling out a true value starts to flatten.
     keep_knee = 2.0
-    mild = 0.25
-    drawn = 0.15
+    #: The worst severity among the pictures that are not hard.
+    mild: float
 
     def __init__(self, corpus: Corpus) -> None:
         super().__init__(corpus)
@@ -48,8 +47,8 @@ class Extractor(Recipe):
     def examples(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
         """Crops before the tone curve, their labels, and which are hard."""
         corpus, chance = self.corpus, Chance(count, self.corpus.device)
-        ids = render.draw(count, (corpus.photographs, 1 - self.drawn), (corpus.known, self.drawn))
-        hard = chance.happens(self.hard_share)
+        ids = render.draw(count, (corpus.photographs, 0.83), (corpus.known, 0.17))
+        hard = chance.happens(_HARD_SHARE)
         severity = torch.where(hard, chance.uniform(0.3, 1), chance.uniform(0, self.mild))
         return render.crops(corpus, ids, severity, hard & chance.happens(0.3)), corpus.labels[ids], hard.flatten()
 
@@ -62,16 +61,16 @@ class Extractor(Recipe):
     def family_loss(self, least: Tensor, labels: Tensor) -> Tensor:
         """One of its colour and shape is enough to rule out a family."""
         against = torch.where(self.families, least[:, None], -_NEVER).logsumexp(2)
-        return _cost(-against, self.strangers[labels], self.family_knee)
+        return _cost(-against, self.strangers[labels], 1.5)
 
     def exact_loss(self, least: Tensor, labels: Tensor) -> Tensor:
-        return _cost(-least, self.rivals[labels], self.knee)
+        return _cost(-least, self.rivals[labels], 0.7)
 
     def refusal_loss(self, most: Tensor, labels: Tensor) -> Tensor:
         """Against an attack ruling out the true family, which turns the reading to `unknown`."""
-        return _cost(most, self.true[labels] & self.outer)
+        return _cost(most, self.true[labels] & self.outer, 2)
 
 
-def _cost(excess: Tensor, counted: Tensor, knee: float = 2) -> Tensor:
+def _cost(excess: Tensor, counted: Tensor, knee: float) -> Tensor:
     """Of the worst counted excess. It flattens out, so that hopeless pictures do not take the capacity."""
     return knee * (F.softplus(torch.where(counted, excess, -_NEVER).logsumexp(1)) / knee).log1p()

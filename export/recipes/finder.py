@@ -49,15 +49,14 @@ class Patches(NamedTuple):
 
 
 class Finder(Recipe):
-    steps = 14_000
+    steps = 36_000
     batch = 128
     rate = 8e-3
     decay = 0.02
-    plan = (Conv(32, 4, 4), Conv(48, 3, 2, 1), Conv(32, 3, 1, 1), Conv(32, 3, 1, 1), Conv(64, 1))
 
     @classmethod
     def network(cls, pack: Pack) -> Network:
-        return Cells([*cls.plan, Conv(4, 1)])
+        return Cells([Conv(32, 4, 4), Conv(48, 3, 2, 1), Conv(32, 3, 1, 1), Conv(32, 3, 1, 1), Conv(64, 1), Conv(4, 1)])
 
     def examples(self, count: int, trouble: Tensor) -> Patches:
         """Patches of scenes, cut near a sign, near trouble or anywhere, with more signs pasted in."""
@@ -89,7 +88,7 @@ class Finder(Recipe):
         real_centres, real_sizes = centres[:, None], sizes[:, None]
         side = chance.log_uniform(SMALLEST + 1, LARGEST) / _TILE
         at = chance.uniform(-1, 1, 2) * (1 - 1.15 * side)
-        for probability in (0.5, 0.2):
+        for probability in (0.5, 0.4):
             ids = render.draw(chance.count, (corpus.photographs, 0.65), (corpus.known, 0.2), (corpus.rectangular, 0.15))
             aspect = corpus.aspects[ids].view(-1, 1, 1, 1) * chance.log_uniform(0.75, 1.1)
             half = side * torch.cat([aspect.clamp(max=1), (1 / aspect).clamp(max=1)], 1)
@@ -126,27 +125,27 @@ class Finder(Recipe):
         # Cells beside a sign may fire or not, but must point at it if they do.
         beside = distance <= (side * 0.4).clamp(min=CELL)
         logits = outputs[..., 0]
-        # Flattened, since some pasted signs cannot be seen at all.
+        # Both are flattened: some pasted signs cannot be seen, and some real ones have no box.
         missed = 2 * (F.softplus(-logits) / 2).log1p() * positive * (3 * CELL / side).clamp(max=1)
-        mistaken = F.softplus(logits) * logits.sigmoid() * (~beside | (side > 1.6 * LARGEST))
+        mistaken = F.softplus(logits).log1p() * logits.sigmoid() * (~beside | (side > 1.6 * LARGEST))
         worst, cell = mistaken.detach().max(1)
         places = origins[:, 1:3] + (cells[cell] / _PATCH - 0.5) * origins[:, 3:]
         places = torch.cat([origins[:, :1], places], 1)[worst.topk(max(1, count // 4)).indices]
         network.trouble.copy_(torch.cat([places, network.trouble[: -len(places)]]))
         target = torch.cat([offset / CELL, (side / (2 * CELL)).log2()[..., None]], 2)
         error = (outputs[..., 1:] / FINDER_GAIN - target).abs().sum(2) * (sized & beside) * (0.2 + positive)
-        return (1.5 * missed.sum() + 1.5 * mistaken.sum() + 0.5 * error.sum()) / positive.sum().clamp(min=1)
+        return (1.5 * missed.sum() + 2 * mistaken.sum() + 0.5 * error.sum()) / positive.sum().clamp(min=1)
 
 
 @torch.no_grad()
 def mine_decoys(finder: Network, corpus: Corpus) -> Tensor:
     """The finder's best proposals in each scene that are no boxed sign, the likelier ones repeated."""
     scenes, found = corpus.scenes, []
-    for scene, (size, boxes) in enumerate(zip(scenes.sizes.float(), scenes.boxes.cpu().numpy(), strict=True)):
-        index, boxes = torch.tensor([scene], device=corpus.device), boxes[boxes[:, 2] > 0]
+    for scene, ((across, down), boxes) in enumerate(zip(scenes.sizes.tolist(), scenes.boxes.cpu().numpy(), strict=True)):
+        index, boxes = torch.full((1,), scene, device=corpus.device), boxes[boxes[:, 2] > 0]
+        size = scenes.sizes[index].float()
         for scale, swapped in ((0.7, False), (0.5, True), (0.4, False), (0.15, False)):
-            width, height = (max(2 * CELL, round(float(side) * scale)) for side in size)
-            view = scenes.windows(index, size[None] / 2, size[None], (width, height))
+            view = scenes.windows(index, size / 2, size, (max(CELL, round(across * scale)), max(CELL, round(down * scale))))
             outputs = finder.eval()(render.toned(corpus, view.flip(1) if swapped else view))[0].cpu()
             peaks = torch.where(outputs[0] == F.max_pool2d(outputs[:1], 3, 1, 1)[0], outputs[0], -99).flatten()
             scores, cells = peaks.topk(min(len(peaks), round(_DECOYS_PER_VIEW * scale * 2)))

@@ -14,16 +14,16 @@ from .extractor import Extractor
 
 
 class NoiseExtractor(Extractor):
-    steps = 40_000
-    rate = 8e-3
+    steps = 56_000
+    rate = 7e-3
     decay = 0.02
     keep_weight = 6.0
-    exact_weight = 1.5
-    plan = (Conv(256, 8, 4), Conv(128, 3, 2), Conv(384, 3))
+    mild = 0.25
 
     @classmethod
     def network(cls, pack: Pack) -> Network:
-        return Network(3, [*cls.plan, Conv(len(pack.values), 1)])
+        # Interval bounds are exact in the first layer and loosen with each further one: so wide and shallow.
+        return Network(3, [Conv(224, 8, 3), Conv(96, 3, 2), Conv(320, 4), Conv(len(pack.values), 1)])
 
     def inputs(self, count: int) -> Tensor:
         return render.toned(self.corpus, self.examples(count)[0])
@@ -32,16 +32,16 @@ class NoiseExtractor(Extractor):
         x, labels, hard = self.examples(count)
         chance = Chance(count, x.device)
         # Families are proven at large noise, and single labels at small noise.
-        exact = chance.happens(0.35)
-        noise = torch.where(exact, chance.uniform(1.5, 2.8), chance.uniform(3.5, 4.9) + 4 * chance.happens(0.55))
+        exact = chance.happens(0.28)
+        noise = torch.where(exact, chance.uniform(1.5, 2.8), chance.uniform(3.5, 4.9) + 4 * chance.happens(0.5))
         # Noise near a crop's own contrast could paint any sign on it, and trying to prove otherwise teaches nothing.
         noise = noise.minimum(0.65 * x.std((1, 2, 3), keepdim=True)).round().clamp(min=1)
         clean, lower, upper = (render.toned(self.corpus, x + shift) for shift in (0, -noise, noise))
         # Bounds start out hopelessly wide, so the noise grows from nothing.
-        ramp = (progress / 0.2).clamp(max=1) ** 2.5
+        ramp = (progress / 0.15).clamp(max=1) ** 2.5
         with self.precision():
             outputs = network.bounds(clean, torch.lerp(clean, lower, ramp), torch.lerp(clean, upper, ramp))
         evidence, least, most = (output.flatten(1) for output in outputs)
-        proof = self.family_loss(least, labels) + self.exact_weight * exact.flatten() * self.exact_loss(least, labels)
+        proof = self.family_loss(least, labels) + 1.2 * exact.flatten() * self.exact_loss(least, labels)
         proof = proof + 0.02 * self.refusal_loss(most, labels)
         return (self.keep_loss(evidence, labels) + torch.where(hard, 0.3, 1.0) * proof).mean()

@@ -20,7 +20,7 @@ from .base import Recipe
 class Refiner(Recipe):
     """Gives a score, and each box edge's distance from the proposal's, in proposal sides."""
 
-    steps = 16_000
+    steps = 18_000
     needs_decoys = True
 
     @classmethod
@@ -66,7 +66,14 @@ class Refiner(Recipe):
         aspect = corpus.aspects[ids].view(-1, 1, 1, 1) * torch.where(chance.happens(0.3), chance.uniform(0.55, 1.1), 1)
         half = half * torch.cat([aspect.clamp(max=1), (1 / aspect).clamp(max=1)], 1)
         signs = render.place(corpus, ids, centre, half, SIDE, tilt=0.6, cut_out=0.6)
-        x = render.over_background(corpus, signs)
+        # Signs share poles, and a neighbour must not count against one.
+        step = torch.where(chance.happens(0.5), 1, -1) * chance.uniform(1.9, 2.5) * half[:, 1:]
+        beside = centre + torch.cat([chance.normal(0.05), step], 1)
+        others = render.draw(count, (corpus.photographs, 0.65), (corpus.unknown, 0.35))
+        neighbours = render.place(corpus, others, beside, half, SIDE, tilt=0.6, cut_out=1.0)
+        level = render.brightness(signs) / (render.brightness(neighbours) + 4)
+        neighbours = torch.cat([neighbours[:, :3] * level.clamp(max=3), neighbours[:, 3:]], 1) * (placed & chance.happens(0.35))
+        x = render.over_background(corpus, neighbours + (1 - neighbours[:, 3:]) * signs)
         known = (corpus.labels[ids] < len(corpus.pack.labels)).view(-1, 1, 1, 1)
         return vandalise(x, chance.happens(0.12), 1 / CONTEXT), placed & known, centre, half
 

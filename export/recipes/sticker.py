@@ -16,6 +16,8 @@ from .extractor import Extractor
 
 #: Votes per unit of evidence.
 VOTES = 2.0
+#: The side of the block of voters that a sticker of side 0.15, and of 0.25, reaches on a typical sign.
+_REACHES = (6, 8)
 
 
 class Voters(Network):
@@ -33,16 +35,9 @@ class Voters(Network):
 class StickerExtractor(Extractor):
     steps = 16_000
     rate = 6e-3
-    keep_weight = 10.0
+    keep_weight = 12.0
     keep_knee = 6.0
-    knee = 0.5
-    mild = 0.7
-    drawn = 0.25
-    refusal_weight = 0.1
-    exact_weight = 2.0
-    #: The side of the block of voters that a sticker of side 0.15, and of 0.25, reaches on a typical sign.
-    reaches = (6, 8)
-    plan = (Conv(32, 4), Conv(96, 3, 2), Conv(128, 1), Conv(128, 1))
+    mild = 0.8
 
     def __init__(self, corpus: Corpus) -> None:
         super().__init__(corpus)
@@ -50,7 +45,7 @@ class StickerExtractor(Extractor):
 
     @classmethod
     def network(cls, pack: Pack) -> Network:
-        return Voters(pack, [*cls.plan, Conv(len(pack.values), 1)])
+        return Voters(pack, [Conv(32, 4), Conv(96, 3, 2), Conv(128, 1), Conv(128, 1), Conv(len(pack.values), 1)])
 
     def with_positions(self, crops: Tensor) -> Tensor:
         return torch.cat([crops, self.positions.expand(len(crops), -1, -1, -1)], 1)
@@ -66,12 +61,12 @@ class StickerExtractor(Extractor):
         votes = logits.sigmoid()
         evidence = (votes.sum((2, 3)) - network.quorum) / VOTES
         ramp = (progress / 0.15).clamp(max=1) / VOTES
-        near, far = (_block_sums(votes, reach) for reach in self.reaches)
+        near, far = (_block_sums(votes, reach) for reach in _REACHES)
         least = evidence - ramp * near.amax(2)
-        most = evidence + ramp * (self.reaches[0] ** 2 - near.amin(2))
+        most = evidence + ramp * (_REACHES[0] ** 2 - near.amin(2))
         proof = self.family_loss(least, labels) + 0.5 * self.family_loss(evidence - ramp * far.amax(2), labels)
-        proof = proof + self.exact_weight * self.exact_loss(least, labels)
-        proof = proof + self.refusal_weight * self.refusal_loss(most, labels)
+        proof = proof + 1.6 * self.exact_loss(least, labels)
+        proof = proof + 0.1 * self.refusal_loss(most, labels)
         # A saturated vote stops learning.
         saturation = 0.02 * F.relu(logits.abs() - 6).mean()
         return (self.keep_loss(evidence, labels) + torch.where(hard, 0.3, 1.0) * proof).mean() + saturation
