@@ -10,21 +10,26 @@ from torch import Tensor
 from signproof.pipeline.encoding import LEVELS, ZERO
 
 from .integer import MAX_DIVISOR, MAX_WEIGHT, Layer
-from .network import Network
+from .network import Conv, Network
 
 #: The share of each channel's activations that is clipped, to spend the 255 levels on the rest.
-_CLIPPED = 2e-5
+_CLIPPED = 8e-5
+_DAMPING = 0.01
+_PATCH_VALUES = 40_000_000
 
 
 @torch.no_grad()
-def quantise(network: Network, samples: Tensor) -> list[Layer]:
-    """Each channel's range comes from `samples`, and is folded into the weights on both sides of it."""
+def quantise(network: Network, samples: Tensor, *, bounded: bool = False) -> list[Layer]:
+    """Each channel's range comes from `samples`, and is folded into the weights on both sides of it.
+
+    A `bounded` network's weights are rounded plainly: compensating turns zeros into ones, which widens bounds.
+    """
     layers, x = [], samples
     step_in = torch.ones(x.shape[1])
     for index, ((weight, bias), conv) in enumerate(zip(network.folded(), network.plan, strict=True)):
-        mean_in = x.mean((0, 2, 3)) / step_in
+        mean, covariance = _patch_statistics(x / step_in[:, None, None], conv)
         x = F.conv2d(x, weight, bias, conv.stride, conv.padding).relu()
-        weight = (weight * step_in[:, None, None]).permute(0, 2, 3, 1)
+        weight = weight * step_in[:, None, None]
         largest = weight.abs().amax((1, 2, 3)).clamp(min=1e-12)
         if index == len(network.plan) - 1:
             step, zero = torch.full_like(bias, 1 / LEVELS), ZERO
@@ -36,18 +41,30 @@ def quantise(network: Network, samples: Tensor) -> list[Layer]:
             # Rounding the divisor up and widening the step to match keeps the weights' full range.
             divisors = (((MAX_WEIGHT * step / largest - 1) / 2).ceil() * 2 + 1).clamp(1, MAX_DIVISOR)
             step = step.maximum(largest * divisors / MAX_WEIGHT)
-        exact = weight * (divisors / step)[:, None, None, None]
-        whole = _round_keeping_sums(exact) if index == 0 else exact.round()
-        whole = whole.clamp(-MAX_WEIGHT, MAX_WEIGHT)
+        exact = weight.flatten(1) * (divisors / step)[:, None]
+        whole = exact.round().clamp(-MAX_WEIGHT, MAX_WEIGHT) if bounded else _round_compensating(exact, covariance)
         # The bias absorbs what rounding the weights does to the average input.
-        offset = (bias / step + zero) * divisors + ((exact - whole) * mean_in).sum((1, 2, 3))
-        integers = whole.numpy().astype(np.int8), offset.clamp(-(2**30), 2**30).round().int().numpy()
+        offset = ((bias / step + zero) * divisors + (exact - whole) @ mean).clamp(-(2**30), 2**30).round()
+        integers = whole.view(weight.shape).permute(0, 2, 3, 1).numpy().astype(np.int8), offset.int().numpy()
         layers.append(Layer(*integers, divisors.int().numpy(), conv.stride, conv.padding))
         step_in = step
     return layers
 
 
-def _round_keeping_sums(weights: Tensor) -> Tensor:
-    """Each filter keeps its sum per input channel, so that one that ignores brightness still does."""
-    running = F.pad(weights.flatten(1, 2).cumsum(1).round(), (0, 0, 1, 0))
-    return running.diff(dim=1).reshape(weights.shape)
+def _patch_statistics(x: Tensor, conv: Conv) -> tuple[Tensor, Tensor]:
+    """The mean and covariance of the patches that a filter sees."""
+    stride = 1 + x.numel() * conv.kernel**2 // conv.stride**2 // _PATCH_VALUES
+    patches = F.unfold(x[::stride], conv.kernel, 1, conv.padding, conv.stride).transpose(0, 1).flatten(1)
+    return patches.mean(1), patches.double().cov(correction=0)
+
+
+def _round_compensating(weights: Tensor, covariance: Tensor) -> Tensor:
+    """Round one input's weights at a time, and let correlated later ones make up the error (as in GPTQ)."""
+    damped = covariance + (_DAMPING * covariance.diag().mean() + 1) * torch.eye(len(covariance))
+    factor = torch.linalg.cholesky(damped.inverse(), upper=True).float()
+    weights = weights.T.clone()
+    for index, row in enumerate(weights):
+        whole = row.round().clamp(-MAX_WEIGHT, MAX_WEIGHT)
+        weights[index + 1 :] -= factor[index, index + 1 :, None] * (row - whole) / factor[index, index]
+        row.copy_(whole)
+    return weights.T.contiguous()

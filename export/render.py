@@ -25,11 +25,12 @@ def draw(count: int, *shares: tuple[Tensor, float]) -> Tensor:
 
 
 def place(
-    corpus: Corpus, ids: Tensor, centre: Tensor, half: Tensor, side: int, *, tilt: Tensor | float, cut_out: Tensor | float
+    corpus: Corpus, ids: Tensor, centre: Tensor, half: Tensor, side: int, *, tilt: Tensor | float, cut_out: Tensor | float, odd: float = 0
 ) -> Tensor:
     """BGRA pictures with each sign's box at `centre`, `half` to each side, where the picture spans -1 to 1.
 
-    A share `cut_out` of the photographs is cut along the sign's outline.
+    A share `cut_out` of the photographs is cut along the sign's outline. In a share `odd` of the signs, the symbol
+    sits far from its usual place.
     """
     chance = Chance(len(ids), ids.device)
     drawn = (ids >= corpus.first_drawing).view(-1, 1, 1, 1)
@@ -61,7 +62,8 @@ def place(
     grid = torch.cat([x + turn * y, y + (shear - turn) * x], 1) / depth
     # Makers differ in the size and place of the symbol within the rim.
     inner = (-(grid.square().sum(1, keepdim=True) / 0.5).square()).exp() * lean.clamp(max=1.1)
-    grid = grid + inner * (grid * (chance.normal(0.08) + chance.normal(0.05, 2)) + chance.normal(0.035, 2))
+    shift = chance.normal(0.035, 2) + chance.happens(odd) * F.pad(chance.uniform(-0.22, 0.22), (0, 0, 0, 0, 1, 0))
+    grid = grid + inner * (grid * (chance.normal(0.08) + chance.normal(0.05, 2)) + shift)
     return F.grid_sample(sprites, grid.permute(0, 2, 3, 1) * (SIGN / SPRITE), align_corners=False)
 
 
@@ -100,7 +102,7 @@ def brightness(signs: Tensor) -> Tensor:
     return signs[:, :3].mean((1, 2, 3), keepdim=True) / (signs[:, 3:].mean((1, 2, 3), keepdim=True) + 1e-4)
 
 
-def crops(corpus: Corpus, ids: Tensor, severity: Tensor, stickers: Tensor) -> Tensor:
+def crops(corpus: Corpus, ids: Tensor, severity: Tensor, stickers: Tensor, odd: float = 0) -> Tensor:
     """Signs as a detector or a person might box them, seen through other cameras."""
     chance = Chance(len(ids), ids.device)
     jitter = 0.025 + 0.06 * severity
@@ -108,7 +110,7 @@ def crops(corpus: Corpus, ids: Tensor, severity: Tensor, stickers: Tensor) -> Te
     half = ((chance.normal(0.8, 2) + chance.normal(0.7)) * jitter).exp() / loose
     half = half * torch.where((ids >= corpus.first_drawing).view(-1, 1, 1, 1), chance.uniform(0.88, 1.0), 1.0)
     backlit = chance.happens(0.12 * severity)
-    signs = place(corpus, ids, chance.normal(1, 2) * jitter, half, SIDE, tilt=0.4 + severity, cut_out=0.25 + backlit)
+    signs = place(corpus, ids, chance.normal(1, 2) * jitter, half, SIDE, tilt=0.4 + severity, cut_out=0.25 + backlit, odd=odd)
     # Against the sky a sign is a dark silhouette, with its face just showing through the flare.
     face = torch.lerp(signs[:, :3] / (brightness(signs) + 1), signs[:, 3:], chance.uniform(0.1, 0.7))
     silhouette = face * chance.log_uniform(22, 70) + (1 - signs[:, 3:]) * chance.uniform(90, 255) * chance.normal(0.1, 3).exp()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +12,13 @@ from .bundle import Bundle
 from .classifier import UserClassifier, bundled, guarded
 from .detector import Detection, Detector, foreign_detections
 from .errors import InputError
+from .events import events
+from .records import SignEvent, Summary
 from .model_file import ModelFile
 from .pictures import checked
 from .proof.guard import View
 from .proof.threats import DEFAULT_THREATS, Certificate, Threat
 from .reading import Reading, Sign, decide
-
-if TYPE_CHECKING:
-    from .records import SignEvent, Summary
 
 
 class Recognizer:
@@ -96,6 +95,4 @@ class Recognizer:
 
     def events(self, source: str | Path, **options: Any) -> Iterator[SignEvent | Summary]:
         """One event per physical sign, then a summary, for a picture, a video, or each of a folder's."""
-        from .events import events
-
         return events(self, source, **options)

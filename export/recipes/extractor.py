@@ -26,6 +26,8 @@ class Extractor(Recipe):
     keep_knee = 2.0
     #: The worst severity among the pictures that are not hard.
     mild: float
+    #: The share of signs whose symbol is out of place, as on older designs.
+    odd = 0.0
 
     def __init__(self, corpus: Corpus) -> None:
         super().__init__(corpus)
@@ -50,7 +52,7 @@ class Extractor(Recipe):
         ids = render.draw(count, (corpus.photographs, 0.83), (corpus.known, 0.17))
         hard = chance.happens(_HARD_SHARE)
         severity = torch.where(hard, chance.uniform(0.3, 1), chance.uniform(0, self.mild))
-        return render.crops(corpus, ids, severity, hard & chance.happens(0.3)), corpus.labels[ids], hard.flatten()
+        return render.crops(corpus, ids, severity, hard & chance.happens(0.3), self.odd), corpus.labels[ids], hard.flatten()
 
     def keep_loss(self, evidence: Tensor, labels: Tensor) -> Tensor:
         true = self.true[labels]

@@ -38,6 +38,7 @@ class StickerExtractor(Extractor):
     keep_weight = 12.0
     keep_knee = 6.0
     mild = 0.8
+    odd = 0.1
 
     def __init__(self, corpus: Corpus) -> None:
         super().__init__(corpus)
