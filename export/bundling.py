@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from signproof.pipeline.backends import open_network
+from signproof.pipeline.backends import BACKENDS, open_network
 from signproof.pipeline.bundle import FORMAT_VERSION, MANIFEST, PACK, checksum, file_name
 from signproof.pipeline.errors import BundleError
 from signproof.pipeline.pack import Pack
@@ -22,6 +22,7 @@ from signproof.pipeline.proof.resample import SIDE
 
 from .integer import MAX_DIVISOR, MAX_WEIGHT, Layer, run, twin
 from .onnx_file import to_onnx
+from .recipes import RECIPES
 from .tflite_file import to_tflite
 
 
@@ -52,7 +53,7 @@ def write_bundle(
         "files": {name: hashlib.sha256(data).hexdigest() for name, data in files.items()},
     }
     files[MANIFEST] = (json.dumps(manifest | {"checksum": checksum(manifest)}, indent=1) + "\n").encode()
-    check_destination(folder, set(files))
+    check_destination(folder)
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as scratch:
@@ -65,10 +66,11 @@ def write_bundle(
         new.rename(folder)
 
 
-def check_destination(folder: Path, ours: set[str]) -> None:
+def check_destination(folder: Path) -> None:
     """A bundle replaces its folder, so the folder must be new, empty, or a bundle and nothing else."""
     if not folder.exists():
         return
+    ours = {MANIFEST, PACK} | {file_name(name, backend) for name in (*RECIPES, *PROBED) for backend in BACKENDS}
     present = {path.name for path in folder.iterdir()}
     for name in sorted(present - ours if MANIFEST in present else present):
         raise BundleError(f"{folder} holds {name}, which writing a bundle there would lose; choose a new folder")

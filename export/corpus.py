@@ -13,7 +13,7 @@ from torch import Tensor
 
 from signproof.pipeline.errors import DataError
 from signproof.pipeline.pack import Pack
-from signproof.pipeline.pictures import cut, read_picture
+from signproof.pipeline.pictures import Box, cut, read_picture
 from signproof.pipeline.proof.resample import TONE, resample
 
 from .datasets import Example, read_crops, read_scenes, split_by_sign
@@ -43,7 +43,7 @@ class Scenes:
             packed = torch.from_numpy(cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA).view(np.int32).ravel())
             self._pixels[starts[index] : starts[index] + len(packed)] = packed
             for slot, sign in enumerate(signs[index]):
-                boxes[index, slot] = torch.tensor(sign.box)
+                boxes[index, slot] = torch.tensor(sign.box_in(picture))
         self._starts = starts.to(device)
         #: Width and height, and boxes padded with empty ones.
         self.sizes, self.boxes = sizes.to(device), boxes.to(device)
@@ -114,12 +114,13 @@ class Corpus:
         drawings, first = known + unknown, len(photographs)
         sprites = np.empty((first + len(drawings), SPRITE, SPRITE, 4), np.uint8)
         sprites[first:] = [_drawn_sprite(drawing.pixels) for drawing in drawings]
+        boxes = [example.box_in(picture) for picture, example in photographs]
         outlines = {d.label: sprites[first + i, ..., 3] for i, d in reversed(list(enumerate(known)))}
         for index, (picture, example) in enumerate(photographs):
-            sprites[index, ..., :3] = _photographed_sprite(picture, example)
+            sprites[index, ..., :3] = _photographed_sprite(picture, boxes[index])
             sprites[index, ..., 3] = outlines.get(example.label, 255)
         labels = np.array([example.label for _, example in photographs] + [d.label for d in drawings])
-        aspects = [(e.box[2] - e.box[0]) / (e.box[3] - e.box[1]) for _, e in photographs]
+        aspects = [(x1 - x0) / (y1 - y0) for x0, y0, x1, y1 in boxes]
         aspects += [drawing.pixels.shape[1] / len(drawing.pixels) for drawing in drawings]
         self.sprites = torch.from_numpy(sprites).to(self.device).permute(0, 3, 1, 2)
         self.labels = torch.from_numpy(labels).to(self.device)
@@ -146,10 +147,8 @@ class Corpus:
         return torch.from_numpy(start + np.repeat(np.arange(len(shares)), counts)).to(self.device)
 
 
-def _photographed_sprite(picture: np.ndarray, example: Example) -> np.ndarray:
-    x0, y0, x1, y1 = example.box
-    if x0 >= picture.shape[1] or y0 >= picture.shape[0]:
-        raise DataError(f"{example.path}: box {example.box} lies outside the picture")
+def _photographed_sprite(picture: np.ndarray, box: Box) -> np.ndarray:
+    x0, y0, x1, y1 = box
     # Warping does not average, so a large sign is warped large and then reduced.
     zoom = max(1, round(max(x1 - x0, y1 - y0) / SIGN))
     side, across, down = SPRITE * zoom, (x1 - x0) / SIGN / zoom, (y1 - y0) / SIGN / zoom

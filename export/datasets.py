@@ -1,4 +1,4 @@
-"""Labelled sets in the layouts of GTSRB (one sign a picture) and GTSDB (road scenes)."""
+"""Labelled sets: one sign a picture, as in GTSRB, or road scenes, as in GTSDB."""
 
 from __future__ import annotations
 
@@ -10,10 +10,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from signproof.pipeline.errors import DataError
 from signproof.pipeline.files import read_text
-from signproof.pipeline.pack import Pack
+from signproof.pipeline.pack import UNKNOWN, Pack
 from signproof.pipeline.pictures import PICTURE_SUFFIXES, Box
+from signproof.pipeline.sources import files_of
 
 _GTSDB_SCENES, _GTSDB_TRAINING = 900, 600
 _BOX_COLUMNS = ("Roi.X1", "Roi.Y1", "Roi.X2", "Roi.Y2")
@@ -22,8 +25,17 @@ _BOX_COLUMNS = ("Roi.X1", "Roi.Y1", "Roi.X2", "Roi.Y2")
 @dataclass(frozen=True)
 class Example:
     path: Path
-    box: Box
+    #: None where the picture is the sign.
+    box: Box | None
+    #: An index into the pack's labels, or one past them for `unknown`.
     label: int
+
+    def box_in(self, picture: np.ndarray) -> Box:
+        height, width = picture.shape[:2]
+        box = self.box or (0, 0, width, height)
+        if box[0] >= width or box[1] >= height:
+            raise DataError(f"{self.path}: box {box} lies outside the {width}x{height} picture")
+        return box
 
     @property
     def sign(self) -> str:
@@ -33,8 +45,10 @@ class Example:
 
 
 def read_crops(path: Path, pack: Pack, *, test: bool = False) -> list[Example]:
-    """From a CSV file, or from a folder's training (or test) CSV files."""
+    """From a CSV file, from a folder's training (or test) CSV files, or from a folder per label."""
     examples = []
+    if path.is_dir() and not _tables(path, test):
+        examples = _read_folders(path, (*pack.labels, UNKNOWN) if test else pack.labels)
     for table in _tables(path, test) if path.is_dir() else [path]:
         rows = _rows(table)
         _, header = next(rows, (0, []))
@@ -86,9 +100,17 @@ def stable_hash(name: str) -> int:
 def _tables(folder: Path, test: bool) -> list[Path]:
     listed = folder / ("Test.csv" if test else "Train.csv")
     published = sorted(folder.rglob("GT-final_test.csv" if test else "GT-[0-9]*.csv"))
-    if not listed.exists() and not published:
-        raise DataError(f"{folder}: holds neither {listed.name} nor GTSRB's GT-*.csv files")
     return [listed] if listed.exists() else published
+
+
+def _read_folders(root: Path, names: tuple[str, ...]) -> list[Example]:
+    examples = []
+    for folder in sorted(path for path in root.iterdir() if path.is_dir() and not path.name.startswith(".")):
+        if folder.name not in names:
+            raise DataError(f"{root}: it has no CSV file like GTSRB's, and its folder {folder.name} is not a label")
+        paths = [path for path in files_of(folder) if path.suffix.lower() in PICTURE_SUFFIXES]
+        examples += [Example(path, None, names.index(folder.name)) for path in paths]
+    return examples
 
 
 def _rows(table: Path) -> Iterator[tuple[int, list[str]]]:

@@ -22,6 +22,10 @@ MANIFEST, PACK = "manifest.json", "pack.toml"
 SHIPPED = Path(__file__).parent / "bundles"
 
 
+def shipped_names() -> list[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}"))
+
+
 def file_name(network: str, backend: str) -> str:
     # The twin is four times the extractor's size, and half zeros.
     return f"{network}.{backend}" + (".gz" if network == "noise-bounds" else "")
@@ -36,7 +40,7 @@ def checksum(manifest: dict[str, Any]) -> str:
 class Bundle:
     def __init__(self, model: str | Path) -> None:
         """`model` is a shipped name or a folder. For a folder that has a shipped name, write `./de`."""
-        shipped = sorted(path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}"))
+        shipped = shipped_names()
         self.folder = SHIPPED / model if model in shipped else Path(model)
         if not self.folder.is_dir():
             raise BundleError(f"{model} is neither a bundle's folder nor a shipped bundle ({', '.join(shipped)})")

@@ -14,7 +14,6 @@ from .errors import InputError, SourceError
 Box = tuple[int, int, int, int]
 
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm", ".webp", ".tif", ".tiff"})
-MAX_PIXELS = 120_000_000
 
 
 def read_picture(path: Path) -> np.ndarray:
@@ -25,7 +24,10 @@ def read_picture(path: Path) -> np.ndarray:
         raise SourceError(f"{path}: {fault.strerror}") from None
     if not data.size:
         raise SourceError(f"{path}: the file is empty")
-    picture = cv2.imdecode(data, cv2.IMREAD_COLOR)
+    try:
+        picture = cv2.imdecode(data, cv2.IMREAD_COLOR)
+    except cv2.error:
+        raise SourceError(f"{path}: the picture is past the limit on size") from None
     if picture is None:
         raise SourceError(f"{path}: not a picture, or a damaged one")
     return picture

@@ -49,9 +49,9 @@ class Recognizer:
             classifier = ModelFile(Path(classifier), self.labels, threads)
         self.classifier = classifier
         if classifier is None:
-            self._classify = bundled(bundle.network("classifier", backend), **bundle.manifest["classifier"])
+            self.classify = bundled(bundle.network("classifier", backend), **bundle.manifest["classifier"])
         else:
-            self._classify = guarded(classifier, self.labels)
+            self.classify = guarded(classifier, self.labels)
         self._foreign_detector = detector
         # Only the finder is large enough to gain from threads.
         self._detector = Detector(bundle.network("finder", backend, threads), bundle.network("refiner", backend))
@@ -73,7 +73,7 @@ class Recognizer:
 
     def read_view(self, view: View) -> Reading:
         """`read`, for a `guard.view` that certificates will share."""
-        return decide(self.pack, self._classify(view), self.guard.kept(view), self.guard.features, self._weights)
+        return decide(self.pack, self.classify(view), self.guard.kept(view), self.guard.features, self._weights)
 
     def certify(self, picture: np.ndarray, threat: Threat, box: Sequence[float] | None = None) -> Certificate:
         """For every picture that the threat can make from this one, `read` allows only labels in the result."""

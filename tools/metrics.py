@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from signproof.pipeline.pictures import Box, overlaps
+
+
+def percent(outcomes: Iterable[bool]) -> float | None:
+    given = list(outcomes)
+    return round(100 * float(np.mean(given)), 2) if given else None
 
 
 def match(found: Sequence[Box], truth: Sequence[Box]) -> list[int | None]:

@@ -89,6 +89,10 @@ def parse_threat(text: str) -> Threat:
         raise InputError(f"{text!r} is not a threat; write noise:8, sticker:0.2 or sticker:0.1x2") from None
 
 
+def threat_from_json(record: dict[str, Any]) -> Threat:
+    return parse_threat(f"{record['threat']}:{record['size']}" + (f"x{record['count']}" if "count" in record else ""))
+
+
 class Certificate(frozenset[str]):
     """Every label that `read` can allow, for any picture that the threat can make. It always holds `unknown`."""
 

@@ -1,0 +1,99 @@
+"""Figures for a labelled set, from the deployed files."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from signproof.export.datasets import Example
+from signproof.pipeline import UNKNOWN, Recognizer
+from signproof.pipeline.model_file import ModelFile
+from signproof.pipeline.pictures import read_picture
+from signproof.pipeline.proof.guard import View
+from signproof.pipeline.proof.threats import Threat
+
+from .metrics import average_precision, calibration_error, match, percent
+
+_LOWEST_SCORE, _THRESHOLD = 0.01, 0.5
+
+
+def certified(recognizer: Recognizer, view: View, label: str, truth: int, threat: Threat) -> tuple[bool, bool, bool]:
+    """Whether the sign is family-certified, exact-certified, and family-certified with no refusal possible."""
+    pack, possible = recognizer.pack, recognizer.guard.possible(view, threat)
+    family = pack.family_of == pack.family_of[truth]
+    alone = not possible[~family].any()
+    return (
+        alone and label in pack.named(family),
+        label == pack.labels[truth] and possible.sum() == 1,
+        alone and bool(recognizer.guard.assured(view, threat)[family].any()),
+    )
+
+
+def evaluate_crops(
+    recognizer: Recognizer, examples: Iterable[Example], other: Recognizer | None = None, jitter: float = 0
+) -> dict[str, Any]:
+    """`other` is the same bundle on the other back end."""
+    names, random = (*recognizer.labels, UNKNOWN), np.random.default_rng(0)
+    rows, proofs, agreed = [], [], []
+    for example in examples:
+        picture = read_picture(example.path)
+        box = np.array(example.box_in(picture), float)
+        box += np.tile(box[2:] - box[:2], 2) * random.uniform(-jitter, jitter, 4)
+        view = recognizer.guard.view(picture, box.round().tolist())
+        reading = recognizer.read_view(view)
+        rows.append((names[example.label], reading))
+        if names[example.label] != UNKNOWN:
+            proofs.append([certified(recognizer, view, reading.label, example.label, t) for t in recognizer.threats])
+        if other:
+            agreed.append(other.read(picture, box.round().tolist()).label == reading.label)
+
+    known = [(truth, reading) for truth, reading in rows if truth != UNKNOWN]
+    spoiled = Counter(truth for truth, r in known if r.base_label == truth and r.label != truth)
+    return {
+        "signs": len(known),
+        "accuracy": percent(r.label == truth for truth, r in known),
+        "accuracy_v_alone": percent(r.base_label == truth for truth, r in known),
+        "read_as_unknown": percent(r.label == UNKNOWN for _, r in known),
+        "alarms": percent(r.overruled for _, r in known),
+        "calibration_error": round(100 * calibration_error([r.confidence for _, r in rows], [r.label == t for t, r in rows]), 2),
+        "backends_agree": percent(agreed),
+        "strangers": len(rows) - len(known),
+        "strangers_read_as_unknown": percent(r.label == UNKNOWN for truth, r in rows if truth == UNKNOWN),
+        "certified": {
+            str(threat): {kind: percent(p[index][k] for p in proofs) for k, kind in enumerate(("family", "exact", "no_refusal"))}
+            for index, threat in enumerate(recognizer.threats)
+        },
+        "right_answers_overruled": dict(spoiled.most_common()),
+        "unreachable": _unreachable(recognizer, known),
+    }
+
+
+def _unreachable(recognizer: Recognizer, known: list[tuple[str, Any]]) -> list[str]:
+    """V's labels that the mask never allowed, on any of the set's signs of that label."""
+    own = recognizer.classifier.outputs if isinstance(recognizer.classifier, ModelFile) else recognizer.labels
+    shown, reached = {truth for truth, _ in known}, {truth for truth, reading in known if truth in reading.allowed}
+    return sorted((set(own) & shown) - reached)
+
+
+def evaluate_scenes(recognizer: Recognizer, scenes: Iterable[tuple[Path, list[Example]]]) -> dict[str, Any]:
+    scores, hits, right, signs, count = [], [], [], 0, 0
+    for path, examples in scenes:
+        picture = read_picture(path)
+        found = recognizer.detect(picture, _LOWEST_SCORE)
+        signs, count = signs + len(examples), count + 1
+        for detection, index in zip(found, match([d.box for d in found], [e.box_in(picture) for e in examples]), strict=True):
+            scores.append(detection.score)
+            hits.append(index is not None)
+            if detection.score >= _THRESHOLD and (label := recognizer.read(picture, detection.box).label) != UNKNOWN:
+                right.append(index is not None and label == recognizer.labels[examples[index].label])
+    return {
+        "scenes": count,
+        "signs": signs,
+        "ap50": round(100 * average_precision(scores, hits, signs), 2),
+        "precision": percent(right),
+        "recall": round(100 * sum(right) / signs, 2),
+    }
