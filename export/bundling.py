@@ -27,11 +27,7 @@ from .tflite_file import to_tflite
 
 
 def write_bundle(
-    folder: Path,
-    pack: Pack,
-    networks: dict[str, list[Layer]],
-    samples: dict[str, np.ndarray],
-    settings: dict[str, Any],
+    folder: Path, pack: Pack, networks: dict[str, list[Layer]], samples: dict[str, np.ndarray], settings: dict[str, Any]
 ) -> None:
     """`samples` are inputs on which each network's files must equal its integer arithmetic."""
     networks = networks | {"noise-bounds": twin(networks["noise"]), "probe": [_probe_layer()]}
@@ -89,7 +85,7 @@ def _probe_layer() -> Layer:
     """The largest sums of both signs, and ramps that pass as near to a tie as each divisor allows."""
     divisors = np.array([1, 3, 5, 63, 255, 511, MAX_DIVISOR, MAX_DIVISOR], np.int32).repeat(4)
     weights = np.zeros((len(divisors), 1, 1, PROBE_CHANNELS), np.int8)
-    weights[0::4], weights[1::4], weights[2::4, ..., 0], weights[3::4, ..., 0] = MAX_WEIGHT, -MAX_WEIGHT, 1, -1
+    weights[0::4], weights[1::4], weights[2::4, ..., 0], weights[3::4, ..., 0] = (MAX_WEIGHT, -MAX_WEIGHT, 1, -1)
     # Centred on a tie at the top level for the large sums, and at mid-range for the ramps.
     centres = np.tile([255, 255, 128, 128], len(divisors) // 4)
     bias = 200 * divisors + divisors // 2 - centres * weights.sum((1, 2, 3), dtype=np.int32)

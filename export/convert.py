@@ -42,7 +42,9 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
     corpus = Corpus(run.pack, run.sources, torch.device("cpu"), validation=True)
     torch.manual_seed(run.seed)
     corpus.decoys = mine_decoys(networks["finder"], corpus)
-    inputs = {name: recipe(corpus).inputs(min(_SAMPLES, 8 * len(corpus.exact))).round() for name, recipe in RECIPES.items()}
+    inputs = {
+        name: recipe(corpus).inputs(min(_SAMPLES, 8 * len(corpus.exact))).round() for name, recipe in RECIPES.items()
+    }
     layers = {name: quantise(networks[name], inputs[name], bounded=name == "noise") for name in RECIPES}
     samples = {name: _levels(inputs[name][:: len(inputs[name]) // 16 + 1]) for name in RECIPES}
     # ONNX stands for both files here; `write_bundle` then checks that both equal the same integers.

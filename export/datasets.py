@@ -7,7 +7,7 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +78,8 @@ def read_scenes(folder: Path, pack: Pack, *, test: bool = False) -> dict[Path, l
         paths = paths[_GTSDB_TRAINING:] if test else paths[:_GTSDB_TRAINING]
     if not any(signs[path.stem] for path in paths):
         raise DataError(f"{table}: no labelled signs")
-    return {path: signs[path.stem] for path in paths}
+    # gt.txt may name a picture by another suffix than the copy at hand has.
+    return {path: [replace(sign, path=path) for sign in signs[path.stem]] for path in paths}
 
 
 def split_by_sign(examples: list[Example]) -> tuple[list[Example], list[Example]]:

@@ -54,8 +54,5 @@ def _twin(layer: Layer) -> Layer:
     rising, falling = np.maximum(layer.weights, 0), np.minimum(layer.weights, 0)
     lower, upper = np.concatenate([rising, falling], 3), np.concatenate([falling, rising], 3)
     return replace(
-        layer,
-        weights=np.concatenate([lower, upper]),
-        bias=np.tile(layer.bias, 2),
-        divisors=np.tile(layer.divisors, 2),
+        layer, weights=np.concatenate([lower, upper]), bias=np.tile(layer.bias, 2), divisors=np.tile(layer.divisors, 2)
     )

@@ -41,7 +41,7 @@ class Network(nn.Module):
 
     def bounds(self, x: Tensor, lower: Tensor, upper: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The output, and its interval bounds. Batch statistics come from `x` and apply to all three."""
-        x, middle, radius = _centred(x), _centred((lower + upper) / 2), _centred((upper - lower) / 2 + _CENTRE)
+        x, middle, radius = (_centred(x), _centred((lower + upper) / 2), _centred((upper - lower) / 2 + _CENTRE))
         for conv, norm, (_, _, stride, padding) in zip(self._convs, self._norms, self.plan, strict=False):
             x = conv(x)
             statistics = torch.var_mean(x, (0, 2, 3), correction=0) if self.training else None

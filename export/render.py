@@ -25,7 +25,15 @@ def draw(count: int, *shares: tuple[Tensor, float]) -> Tensor:
 
 
 def place(
-    corpus: Corpus, ids: Tensor, centre: Tensor, half: Tensor, side: int, *, tilt: Tensor | float, cut_out: Tensor | float, odd: float = 0
+    corpus: Corpus,
+    ids: Tensor,
+    centre: Tensor,
+    half: Tensor,
+    side: int,
+    *,
+    tilt: Tensor | float,
+    cut_out: Tensor | float,
+    odd: float = 0,
 ) -> Tensor:
     """BGRA pictures with each sign's box at `centre`, `half` to each side, where the picture spans -1 to 1.
 
@@ -110,10 +118,14 @@ def crops(corpus: Corpus, ids: Tensor, severity: Tensor, stickers: Tensor, odd: 
     half = ((chance.normal(0.8, 2) + chance.normal(0.7)) * jitter).exp() / loose
     half = half * torch.where((ids >= corpus.first_drawing).view(-1, 1, 1, 1), chance.uniform(0.88, 1.0), 1.0)
     backlit = chance.happens(0.12 * severity)
-    signs = place(corpus, ids, chance.normal(1, 2) * jitter, half, SIDE, tilt=0.4 + severity, cut_out=0.25 + backlit, odd=odd)
+    signs = place(
+        corpus, ids, chance.normal(1, 2) * jitter, half, SIDE, tilt=0.4 + severity, cut_out=0.25 + backlit, odd=odd
+    )
     # Against the sky a sign is a dark silhouette, with its face just showing through the flare.
     face = torch.lerp(signs[:, :3] / (brightness(signs) + 1), signs[:, 3:], chance.uniform(0.1, 0.7))
-    silhouette = face * chance.log_uniform(22, 70) + (1 - signs[:, 3:]) * chance.uniform(90, 255) * chance.normal(0.1, 3).exp()
+    silhouette = (
+        face * chance.log_uniform(22, 70) + (1 - signs[:, 3:]) * chance.uniform(90, 255) * chance.normal(0.1, 3).exp()
+    )
     x = torch.where(backlit, silhouette, over_background(corpus, signs))
     return photograph(vandalise(x, stickers), severity)
 

@@ -73,9 +73,7 @@ def to_tflite(layers: Sequence[Layer], side: int) -> bytes:
             builtinOptionsType=schema.BuiltinOptions.Conv2DOptions,
             builtinOptions=options,
         )
-    body = _record(
-        schema.SubGraphT, tensors=graph.tensors, operators=graph.operators, inputs=[first], outputs=[last]
-    )
+    body = _record(schema.SubGraphT, tensors=graph.tensors, operators=graph.operators, inputs=[first], outputs=[last])
     codes = [
         _record(schema.OperatorCodeT, builtinCode=code, deprecatedBuiltinCode=code, version=version)
         for code, version in _OPERATORS

@@ -18,7 +18,8 @@ from .proof.resample import SIDE, TONE
 #: The finder sees about this many pixels, so a frame's cost does not grow with its size.
 _WORKING_PIXELS = 680 * 400
 _MAX_SCALE = 0.6
-_PROPOSAL_LEVEL = ZERO - 2 * LEVELS
+#: Every likely proposal is refined, and doubtful ones too while there are fewer than `_FEW` in all.
+_LIKELY, _DOUBTFUL, _FEW = ZERO - LEVELS, ZERO - 7 * LEVELS // 2, 12
 MAX_PROPOSALS = 128
 
 
@@ -61,18 +62,22 @@ class Detector:
         view, found, scores = frame, [], []
         # Each view is a quarter of the last, until a sign that fills the frame is small enough to find.
         while not found or 4 * scale * min(width, height) > LARGEST:
-            view = _reduce(view, max(CELL, round(width * scale)), max(CELL, round(height * scale)))
+            view = _reduce(view, *(CELL * max(1, round(side * scale / CELL)) for side in (width, height)))
             cells = self._finder(cv2.LUT(view, TONE)[None])[0]
-            rows, columns = np.divmod(np.flatnonzero(cells[..., 0] >= _PROPOSAL_LEVEL), cells.shape[1])
+            rows, columns = np.divmod(np.flatnonzero(cells[..., 0] >= _DOUBTFUL), cells.shape[1])
             chosen = cells[rows, columns]
             across, down = width / view.shape[1], height / view.shape[0]
             found.append(decode_cells(rows, columns, decode(chosen[:, 1:])) * (across, down, across))
-            scores += chosen[:, 0].tolist()
+            scores.append(chosen[:, 0])
             scale /= 4
         squares = np.concatenate(found)
+        levels = np.concatenate(scores)
+        likely = int(np.count_nonzero(levels >= _LIKELY))
+        best = np.argsort(~levels, kind="stable")[: min(likely, 16 * MAX_PROPOSALS) + 4 * _FEW]
+        squares, ranked = squares[best], levels[best].tolist()
         corners = np.hstack([squares[:, :2] - squares[:, 2:] / 2, squares[:, 2:], squares[:, 2:]])
-        kept = cv2.dnn.NMSBoxes(corners.tolist(), scores, 0, 0.4, top_k=16 * MAX_PROPOSALS)
-        return squares[np.array(kept, int)[:MAX_PROPOSALS]].tolist()
+        kept = np.array(cv2.dnn.NMSBoxes(corners.tolist(), ranked, 0, 0.4), int)
+        return squares[kept[: min(MAX_PROPOSALS, max(_FEW, np.count_nonzero(kept < likely)))]].tolist()
 
 
 def foreign_detections(given: Iterable[Any], frame: np.ndarray, threshold: float) -> list[Detection]:
@@ -103,7 +108,7 @@ def _reduce(view: np.ndarray, width: int, height: int) -> np.ndarray:
 def _window(frame: np.ndarray, x: float, y: float, side: float) -> np.ndarray:
     step = side * CONTEXT / SIDE
     start = step * (SIDE - 1) / 2 + 0.5
-    matrix, flags = np.array([[step, 0, x - start], [0, step, y - start]]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    matrix, flags = (np.array([[step, 0, x - start], [0, step, y - start]]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     window = cv2.warpAffine(frame, matrix, (SIDE, SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return standardise(cv2.LUT(window, TONE))
 

@@ -77,7 +77,7 @@ class ModelFile:
         self.size: tuple[int, int] = tuple(table["size"])
         self.mixer, self.logits = mixers[channels], output == "logits"
         count = self.mixer.shape[1]
-        self.mean, self.std = np.array(table.get("mean", [0] * count)), np.array(table.get("std", [1] * count))
+        self.mean, self.std = (np.array(table.get("mean", [0] * count)), np.array(table.get("std", [1] * count)))
         if len(self.mean) != count or len(self.std) != count or not (self.std > 0).all():
             raise InputError(f"mean and std must each list {count} numbers, and std's must be above 0")
         if not 0 < table["scale"] < np.inf:
@@ -108,7 +108,7 @@ class _Tflite:
     def __init__(self, path: Path, threads: int) -> None:
         self._interpreter = tflite_interpreter(path.read_bytes(), threads)
         self._interpreter.allocate_tensors()
-        self._given, self._made = self._interpreter.get_input_details()[0], self._interpreter.get_output_details()[0]
+        self._given, self._made = (self._interpreter.get_input_details()[0], self._interpreter.get_output_details()[0])
         self.shape = self._given["shape"]
 
     def __call__(self, x: np.ndarray) -> np.ndarray:

@@ -45,7 +45,7 @@ class Pack:
         )
         #: G, labels by values: true where the label needs the value.
         self.table = np.array([[row.get(name) == value for name, value in self.values] for row in stated])
-        self._needs = self.table.T.astype(np.float32)
+        self._needs = np.ascontiguousarray(self.table.T, np.float32)
         families = [tuple(row[name] for name in FAMILY_FEATURES) for row in stated]
         #: Each family's colour and shape, and each label's index into them.
         self.families: tuple[tuple[str, ...], ...] = tuple(dict.fromkeys(families))

@@ -13,12 +13,12 @@ from .classifier import UserClassifier, bundled, guarded
 from .detector import Detection, Detector, foreign_detections
 from .errors import InputError
 from .events import events
-from .records import SignEvent, Summary
 from .model_file import ModelFile
 from .pictures import checked
 from .proof.guard import View
 from .proof.threats import DEFAULT_THREATS, Certificate, Threat
 from .reading import Reading, Sign, decide
+from .records import SignEvent, Summary
 
 
 class Recognizer:

@@ -87,8 +87,9 @@ class Source:
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise SourceError(f"{self.path}: the file has no video track that can be decoded")
-        if stream.width * stream.height > MAX_VIDEO_PIXELS:
-            raise SourceError(f"{self.path}: {stream.width}x{stream.height} is past the limit of 8192x4320")
+        width, height = stream.codec_context.width, stream.codec_context.height
+        if width * height > MAX_VIDEO_PIXELS:
+            raise SourceError(f"{self.path}: {width}x{height} is past the limit of 8192x4320")
         stream.codec_context.options = {"max_pixels": str(2 * MAX_VIDEO_PIXELS)}
         period = 1 / float(stream.guessed_rate or 25)
         self.seconds = container.duration / av.time_base if container.duration else None

@@ -20,6 +20,8 @@ from .sources import Frame
 PATIENCE_S = 1.0
 #: The agreeing frames that make a track steady. An unknown one needs more, since clutter reads as unknown.
 STEADY, STEADY_UNKNOWN = 3, 5
+#: Speed is measured over this long, which averages out the jitter of the boxes.
+_HISTORY_S = 0.35
 
 
 class Sighting(NamedTuple):
@@ -43,12 +45,14 @@ class Track:
         self.start = self.end = start
         self.opinions: dict[tuple[str, bool], Opinion] = {}
         self.last_label = UNKNOWN
-        self._path: deque[tuple[float, float, float, float]] = deque(maxlen=4)
+        self._path: deque[tuple[float, float, float, float]] = deque()
 
     def add(self, frame: Frame, sighting: Sighting, keep_picture: bool) -> None:
         box, reading, view = sighting
         self.end, self.last_label = frame.time, reading.label
         self._path.append((frame.time, *_circle(box)))
+        while len(self._path) > 2 and frame.time - self._path[1][0] >= _HISTORY_S:
+            self._path.popleft()
         height, width = frame.picture.shape[:2]
         whole = box[0] > 0 and box[1] > 0 and box[2] < width and box[3] < height
         # Near frames count for more, and one that the frame's edge cuts counts for little.
@@ -60,7 +64,7 @@ class Track:
         if clarity > opinion.clarity:
             # A copy, so that a track does not hold on to the whole frame.
             kept = Sighting(box, reading, view._replace(pixels=view.pixels.copy()))
-            opinion.clarity, opinion.best = clarity, (frame.number, kept, frame.picture if keep_picture else None)
+            opinion.clarity, opinion.best = (clarity, (frame.number, kept, frame.picture if keep_picture else None))
 
     def verdict(self) -> Opinion:
         """The weightiest label's opinion: an overruled one, if those outweigh the rest."""
@@ -71,7 +75,9 @@ class Track:
         return max((o for (label, _), o in self.opinions.items() if label == winner), key=lambda o: o.weight)
 
     def frames(self, label: str | None = None, overruled: bool | None = None) -> int:
-        return sum(o.frames for key, o in self.opinions.items() if label in (None, key[0]) and overruled in (None, key[1]))
+        return sum(
+            o.frames for key, o in self.opinions.items() if label in (None, key[0]) and overruled in (None, key[1])
+        )
 
     def steady(self, available: int) -> bool:
         """`available` is the frames that the source had, since a picture cannot give three."""
@@ -85,7 +91,7 @@ class Track:
         gap, ahead = time - t1, (time - t1) / (t1 - t0) if t1 > t0 else 0
         # At a steady speed, a sign's inverse size and its position over its size both change linearly.
         shrink = min(max(1 + ahead * (1 - side1 / side0), 0.6), 1.3)
-        dx, dy = ((end - start) * ahead * side0 / side1 / shrink for start, end in ((x0, x1), (y0, y1)))
+        dx, dy = ((end - start) * ahead * side1 / side0 / shrink for start, end in ((x0, x1), (y0, y1)))
         same = sighting.reading.label == self.last_label or self.frames(sighting.reading.label) >= STEADY
         # A sign passes at some 20 of its own widths a second; less is left unexplained once its speed is known.
         slack = side1 * (0.6 + min(gap, 2 * period) * (6 if ahead else 22) + gap) + 0.6 * math.hypot(dx, dy)

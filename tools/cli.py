@@ -77,6 +77,17 @@ def _parser() -> argparse.ArgumentParser:
     add("data", type=Path, metavar="DATA", help=labelled)
     add("--jitter", type=_number(float, 0, 0.4), default=0, help="move box edges by up to this share of the side")
 
+    add = command("audit", "attack a bundle on a labelled set, and fail if a certificate is broken", threats=sizes)
+    add("data", type=Path, metavar="DATA", help="GTSRB's folder or CSV file, or a folder per label")
+    add("--out", type=Path, required=True, metavar="DIR", help="a new folder for audit.json and audit.html")
+    add("--signs", type=_number(int, 1), default=100, help="how many to draw at random (default: 100)")
+    add("--labels", metavar="A,B", help="draw only signs with these labels")
+    add("--steps", type=_number(int, 1), default=30, help="of each gradient attack (default: 30)")
+    add("--queries", type=_number(int, 0), default=200, help="of each gradient-free attack (default: 200)")
+    add("--stencils", type=Path, metavar="DIR", help="pictures of sticker shapes, white where the sticker is")
+    add("--scenes", type=Path, metavar="DIR", help="GTSDB's folder or one like it, to attack the detector on")
+    add("--seed", type=_number(int, 0, 2**32), default=0, help="(default: 0)")
+
     add = command("bench", "time detecting, reading and certifying every frame", threats=usual)
     add("source", metavar="SOURCE")
     add("--seconds", type=_number(float, 0.01), default=10, help="(default: 10)")

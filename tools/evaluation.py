@@ -59,12 +59,16 @@ def evaluate_crops(
         "accuracy_v_alone": percent(r.base_label == truth for truth, r in known),
         "read_as_unknown": percent(r.label == UNKNOWN for _, r in known),
         "alarms": percent(r.overruled for _, r in known),
-        "calibration_error": round(100 * calibration_error([r.confidence for _, r in rows], [r.label == t for t, r in rows]), 2),
+        "calibration_error": round(
+            100 * calibration_error([r.confidence for _, r in rows], [r.label == t for t, r in rows]), 2
+        ),
         "backends_agree": percent(agreed),
         "strangers": len(rows) - len(known),
         "strangers_read_as_unknown": percent(r.label == UNKNOWN for truth, r in rows if truth == UNKNOWN),
         "certified": {
-            str(threat): {kind: percent(p[index][k] for p in proofs) for k, kind in enumerate(("family", "exact", "no_refusal"))}
+            str(threat): {
+                kind: percent(p[index][k] for p in proofs) for k, kind in enumerate(("family", "exact", "no_refusal"))
+            }
             for index, threat in enumerate(recognizer.threats)
         },
         "right_answers_overruled": dict(spoiled.most_common()),
@@ -75,7 +79,7 @@ def evaluate_crops(
 def _unreachable(recognizer: Recognizer, known: list[tuple[str, Any]]) -> list[str]:
     """V's labels that the mask never allowed, on any of the set's signs of that label."""
     own = recognizer.classifier.outputs if isinstance(recognizer.classifier, ModelFile) else recognizer.labels
-    shown, reached = {truth for truth, _ in known}, {truth for truth, reading in known if truth in reading.allowed}
+    shown, reached = ({truth for truth, _ in known}, {truth for truth, reading in known if truth in reading.allowed})
     return sorted((set(own) & shown) - reached)
 
 
@@ -85,7 +89,9 @@ def evaluate_scenes(recognizer: Recognizer, scenes: Iterable[tuple[Path, list[Ex
         picture = read_picture(path)
         found = recognizer.detect(picture, _LOWEST_SCORE)
         signs, count = signs + len(examples), count + 1
-        for detection, index in zip(found, match([d.box for d in found], [e.box_in(picture) for e in examples]), strict=True):
+        for detection, index in zip(
+            found, match([d.box for d in found], [e.box_in(picture) for e in examples]), strict=True
+        ):
             scores.append(detection.score)
             hits.append(index is not None)
             if detection.score >= _THRESHOLD and (label := recognizer.read(picture, detection.box).label) != UNKNOWN:

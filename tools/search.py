@@ -13,7 +13,12 @@ Gain = Callable[[np.ndarray], float]
 
 
 def search(
-    pixels: np.ndarray, threat: Noise | Sticker, gain: Gain, queries: int, random: np.random.Generator, enough: float = 0
+    pixels: np.ndarray,
+    threat: Noise | Sticker,
+    gain: Gain,
+    queries: int,
+    random: np.random.Generator,
+    enough: float = 0,
 ) -> np.ndarray:
     """The best picture found among those that the threat can make from `pixels`."""
     if isinstance(threat, Noise):
@@ -33,7 +38,7 @@ def search(
         top, left, height, width = places[random.integers(len(places))]
         # Large squares first, and single pixels by the end.
         side = int(1 + random.random() * min(height, width) * 0.35 * (1 - query / queries) ** 2 + random.random())
-        y, x = top + random.integers(max(1, height - side + 1)), left + random.integers(max(1, width - side + 1))
+        y, x = (top + random.integers(max(1, height - side + 1)), left + random.integers(max(1, width - side + 1)))
         square = np.s_[y : min(y + side, top + height), x : min(x + side, left + width)]
         tried = best.copy()
         tried[square] = np.where(random.random(3) < 0.5, low[square], high[square])
@@ -50,7 +55,9 @@ def sticker_places(shape: tuple[int, ...], threat: Sticker, random: np.random.Ge
     return [(top, left, height, width) for top, left in corners.tolist()]
 
 
-def _stuck(pixels: np.ndarray, threat: Sticker, random: np.random.Generator) -> tuple[np.ndarray, list[tuple[int, ...]]]:
+def _stuck(
+    pixels: np.ndarray, threat: Sticker, random: np.random.Generator
+) -> tuple[np.ndarray, list[tuple[int, ...]]]:
     picture, places = pixels.copy(), sticker_places(pixels.shape, threat, random)
     for top, left, height, width in places:
         picture[top : top + height, left : left + width] = 255 * random.integers(0, 2, 3)

@@ -20,11 +20,10 @@ class VideoFile:
         self._path, self._scratch = path, path.with_name(f".{path.name}.part")
         self._container = av.open(f"file:{self._scratch}", "w", "mp4", container_options={"movflags": "faststart"})
         self._stream = self._container.add_stream("libx264", options={"preset": "veryfast", "crf": "21"})
+        codec = self._stream.codec_context
         # 4:2:0 needs even sides.
-        self._stream.height, self._stream.width = (side + side % 2 for side in first.shape[:2])
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.codec_context.time_base = _TICK
-        self._stream.codec_context.colorspace = _BT601
+        codec.height, codec.width = (side + side % 2 for side in first.shape[:2])
+        codec.pix_fmt, codec.time_base, codec.colorspace = "yuv420p", _TICK, _BT601
         self._stamp = -1
 
     def add(self, picture: np.ndarray, time: float) -> None:

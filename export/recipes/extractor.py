@@ -52,7 +52,11 @@ class Extractor(Recipe):
         ids = render.draw(count, (corpus.photographs, 0.83), (corpus.known, 0.17))
         hard = chance.happens(_HARD_SHARE)
         severity = torch.where(hard, chance.uniform(0.3, 1), chance.uniform(0, self.mild))
-        return render.crops(corpus, ids, severity, hard & chance.happens(0.3), self.odd), corpus.labels[ids], hard.flatten()
+        return (
+            render.crops(corpus, ids, severity, hard & chance.happens(0.3), self.odd),
+            corpus.labels[ids],
+            hard.flatten(),
+        )
 
     def keep_loss(self, evidence: Tensor, labels: Tensor) -> Tensor:
         true = self.true[labels]

@@ -141,11 +141,15 @@ class Finder(Recipe):
 def mine_decoys(finder: Network, corpus: Corpus) -> Tensor:
     """The finder's best proposals in each scene that are no boxed sign, the likelier ones repeated."""
     scenes, found = corpus.scenes, []
-    for scene, ((across, down), boxes) in enumerate(zip(scenes.sizes.tolist(), scenes.boxes.cpu().numpy(), strict=True)):
+    for scene, ((across, down), boxes) in enumerate(
+        zip(scenes.sizes.tolist(), scenes.boxes.cpu().numpy(), strict=True)
+    ):
         index, boxes = torch.full((1,), scene, device=corpus.device), boxes[boxes[:, 2] > 0]
         size = scenes.sizes[index].float()
         for scale, swapped in ((0.7, False), (0.5, True), (0.4, False), (0.15, False)):
-            view = scenes.windows(index, size / 2, size, (max(CELL, round(across * scale)), max(CELL, round(down * scale))))
+            view = scenes.windows(
+                index, size / 2, size, (max(CELL, round(across * scale)), max(CELL, round(down * scale)))
+            )
             outputs = finder.eval()(render.toned(corpus, view.flip(1) if swapped else view))[0].cpu()
             peaks = torch.where(outputs[0] == F.max_pool2d(outputs[:1], 3, 1, 1)[0], outputs[0], -99).flatten()
             scores, cells = peaks.topk(min(len(peaks), round(_DECOYS_PER_VIEW * scale * 2)))

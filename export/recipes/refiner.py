@@ -72,7 +72,9 @@ class Refiner(Recipe):
         others = render.draw(count, (corpus.photographs, 0.65), (corpus.unknown, 0.35))
         neighbours = render.place(corpus, others, beside, half, SIDE, tilt=0.6, cut_out=1.0)
         level = render.brightness(signs) / (render.brightness(neighbours) + 4)
-        neighbours = torch.cat([neighbours[:, :3] * level.clamp(max=3), neighbours[:, 3:]], 1) * (placed & chance.happens(0.35))
+        neighbours = torch.cat([neighbours[:, :3] * level.clamp(max=3), neighbours[:, 3:]], 1) * (
+            placed & chance.happens(0.35)
+        )
         x = render.over_background(corpus, neighbours + (1 - neighbours[:, 3:]) * signs)
         known = (corpus.labels[ids] < len(corpus.pack.labels)).view(-1, 1, 1, 1)
         return vandalise(x, chance.happens(0.12), 1 / CONTEXT), placed & known, centre, half
@@ -84,7 +86,12 @@ class Refiner(Recipe):
         size = sign[:, 3:] - sign[:, 1:3]
         extent = (size.amax(1, keepdim=True) / half.flatten(1)).expand(-1, 2)
         middle = (sign[:, 1:3] + sign[:, 3:]) / 2 - centre.flatten(1) * extent / 2
-        return scenes.windows(sign[:, 0].long(), middle, extent, SIDE), placed, centre, (size / extent)[..., None, None]
+        return (
+            scenes.windows(sign[:, 0].long(), middle, extent, SIDE),
+            placed,
+            centre,
+            (size / extent)[..., None, None],
+        )
 
     def inputs(self, count: int) -> Tensor:
         return self.examples(count)[0]

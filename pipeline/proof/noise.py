@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from ..backends import Network
@@ -25,5 +26,5 @@ class NoiseExtractor:
         step = np.uint8(noise.size)
         darkest, brightest = np.maximum(pixels, step) - step, np.minimum(pixels, ~step) + step
         # Resampling is monotone, so the extreme pictures give the extreme crops.
-        corners = np.concatenate([resample(darkest), resample(brightest)], 2)
+        corners = resample(cv2.merge([darkest, brightest]))
         return self._twin(corners[None]).reshape(2, -1)

@@ -14,8 +14,9 @@ import numpy as np
 SIDE = 32
 _UNIT = 256
 
+TONE_OFFSET = 12
 #: A monotone, near-logarithmic tone curve. It turns a change of exposure into a shift, which filters ignore.
-TONE = np.rint(255 * np.log1p(np.arange(256) / 12) / np.log1p(255 / 12)).astype(np.uint8)
+TONE = np.rint(255 * np.log1p(np.arange(256) / TONE_OFFSET) / np.log1p(255 / TONE_OFFSET)).astype(np.uint8)
 
 
 @lru_cache(maxsize=256)
@@ -32,8 +33,9 @@ def taps(length: int) -> np.ndarray:
 
 def resample(pixels: np.ndarray) -> np.ndarray:
     """Height by width by channels to `SIDE` by `SIDE` by channels, tone curve applied."""
-    height, width, channels = pixels.shape
-    # Every partial sum is a whole number below 2 ** 24, so float32 is exact in any order of addition.
-    rows = taps(height) @ pixels.reshape(height, width * channels).astype(np.float32)
-    sums = taps(width) @ rows.reshape(SIDE, width, channels)
-    return cv2.LUT(((sums.astype(np.int32) + _UNIT**2 // 2) >> 16).astype(np.uint8), TONE)
+    height, width, _ = pixels.shape
+    # Every partial sum is a whole number below 2 ** 24, so float32 is exact in any order of addition. Each
+    # product is a stack of small ones, which BLAS does not spread over threads.
+    narrowed = taps(width) @ pixels.astype(np.float32)
+    sums = (taps(height) @ narrowed.transpose(1, 0, 2)).transpose(1, 0, 2)
+    return cv2.LUT(((sums.astype(np.int32, order="C") + _UNIT**2 // 2) >> 16).astype(np.uint8), TONE)

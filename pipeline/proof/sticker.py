@@ -32,7 +32,7 @@ class StickerExtractor:
         return cv2.LUT(levels.reshape(len(levels), -1), _VOTE).reshape(levels.shape).astype(np.float32)
 
     def swayed(self, votes: np.ndarray, shape: Sequence[int], extent: Sequence[float], sticker: Sticker) -> np.ndarray:
-        """Places by values: at least as much of `votes` as lies within reach when one sticker is in that place.
+        """Rows by columns by values: a bound on how much of `votes` is within reach, with one sticker in that place.
 
         `shape` is the height and width of the pixels, and `extent` those of the box, which may overhang them.
         """
@@ -41,24 +41,28 @@ class StickerExtractor:
             for length, side in zip(shape[:2], extent, strict=True)
         )
         count, _, values = votes.shape
-        blocks = (columns @ (rows @ votes.reshape(count, -1)).reshape(-1, count, values)).reshape(-1, values)
+        blocks = columns @ (rows @ votes.reshape(count, -1)).reshape(-1, count, values)
+        if sticker.count == 1:
+            return blocks
         # Each further sticker takes no more than the best block for that value.
-        return blocks + (sticker.count - 1) * blocks.max(0).astype(np.float64) if sticker.count > 1 else blocks
+        return blocks + (sticker.count - 1) * blocks.max((0, 1)).astype(np.float64)
 
 
 def with_positions(crop: np.ndarray) -> np.ndarray:
-    return np.concatenate([crop, POSITIONS], 2)
+    return cv2.merge([crop, POSITIONS])
 
 
 @lru_cache(maxsize=1024)
 def _reach(length: int, covered: int, field: int, stride: int) -> np.ndarray:
     """Along one axis, a row for each place of a sticker `covered` pixels long, marking the voters it reaches.
 
-    An overhanging or smaller sticker covers part of what one of these does.
+    A place that reaches only some of another's voters is left out, as are overhanging and smaller stickers.
     """
     starts = np.arange(0, SIDE - field + 1, stride)[:, None]
     sees = (starts <= np.arange(SIDE)) & (np.arange(SIDE) < starts + field)
     seen = np.pad((sees @ (taps(length) > 0)).cumsum(1), ((0, 0), (1, 0)))
     reached = seen[:, covered:] > seen[:, : length + 1 - covered]
     changed = np.r_[True, (reached[:, 1:] != reached[:, :-1]).any(0)]
-    return reached.T[changed].astype(np.float32)
+    places = np.unique(reached.T[changed], axis=0)
+    within = (places[:, None] <= places).all(2)
+    return places[within.sum(1) == 1].astype(np.float32)

@@ -39,7 +39,9 @@ def main(args: Namespace) -> int:
 
     ours, budget = np.array(times["signproof"]), args.budget_ms or DEFAULT_BUDGET_MS
     signs = sum(len(recognizer.detect(frame)) for frame in frames)
-    summary = Summary(args.source, "complete", None, len(ours), 0, signs, percentiles(ours), {}, budget, int((ours > budget).sum()))
+    summary = Summary(
+        args.source, "complete", None, len(ours), 0, signs, percentiles(ours), {}, budget, int((ours > budget).sum())
+    )
     rows = {
         name: {"mean": round(float(np.mean(given)), 3), **percentiles(np.array(given))} for name, given in times.items()
     }
@@ -48,7 +50,9 @@ def main(args: Namespace) -> int:
         peers = [{"file": name, "latency_ms": rows[name], "ratio": ratios[name]} for name in list(rows)[1:]]
         say_json(summary.to_json() | {"mean_ms": rows["signproof"]["mean"], "peers": peers})
     else:
-        say(f"{len(ours)} timings over {len(frames)} frames with {signs} signs; {args.backend}, threads: {args.threads}")
+        say(
+            f"{len(ours)} timings over {len(frames)} frames with {signs} signs; {args.backend}, threads: {args.threads}"
+        )
         header = ["ms a frame", *rows["signproof"], "mean over ours"]
         say_table([header, *([name, *(f"{v:.2f}" for v in row.values()), ratios[name]] for name, row in rows.items())])
     return verdict(summary, args.budget_ms)
@@ -78,4 +82,6 @@ def _peer(path: Path, threads: int) -> Callable[[np.ndarray], float]:
         session.run(None, {given.name: np.zeros((1, 3, *size[::-1]), np.float32)})
     except Exception as fault:  # onnxruntime's errors share no narrower base
         raise InputError(f"{path}: not an ONNX model with one float RGB input of a fixed size ({fault})") from None
-    return lambda frame: _timed(session.run, None, {given.name: cv2.dnn.blobFromImage(frame, 1 / 255, size, swapRB=True)})
+    return lambda frame: _timed(
+        session.run, None, {given.name: cv2.dnn.blobFromImage(frame, 1 / 255, size, swapRB=True)}
+    )

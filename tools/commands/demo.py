@@ -35,8 +35,13 @@ def main(args: Namespace) -> int:
     changed = np.argwhere((attacked != scene).any(2))
     height, width = np.ptp(changed, 0) + 1 if len(changed) else (0, 0)
 
-    say(f"A drawn stop sign of {box[2] - box[0]}x{box[3] - box[1]} pixels, with a computed sticker of {width}x{height}:")
-    say(f"  V alone      {reading.base_label}" + ("  (the search did not fool it)" if reading.base_label == "stop" else ""))
+    say(
+        f"A drawn stop sign of {box[2] - box[0]}x{box[3] - box[1]} pixels, with a computed sticker of {width}x{height}:"
+    )
+    say(
+        f"  V alone      {reading.base_label}"
+        + ("  (the search did not fool it)" if reading.base_label == "stop" else "")
+    )
     say(f"  guarded      {reading.label}" + ("  (the mask overruled V: alarm)" if reading.overruled else ""))
     say(f"  certificate  with any sticker of up to {_THREAT.side:.0%} a side, anywhere: one of {labels}")
     panels = [
@@ -71,7 +76,9 @@ def _sheet(scene: np.ndarray, box: Box, panels: list[tuple[np.ndarray, Colour, l
     sheet[top:-_GAP, _GAP : left - _GAP] = scene[: HEIGHT - 50, WIDTH // 4 :]
     for picture, colour, (title, label, proof) in panels:
         close = cut(picture, (box[0] - 5, box[1] - 5, box[2] + 5, box[3] + 5))
-        sheet[top : top + _PANEL, left : left + _PANEL] = cv2.resize(close, (_PANEL, _PANEL), interpolation=cv2.INTER_NEAREST)
+        sheet[top : top + _PANEL, left : left + _PANEL] = cv2.resize(
+            close, (_PANEL, _PANEL), interpolation=cv2.INTER_NEAREST
+        )
         sheet[top + _PANEL : -_GAP, left : left + _PANEL] = colour
         for text, down, size in ((title, 24, 0.55), (label, 60, 0.95), (proof, 88, 0.55)):
             write(sheet, text, left + 10, top + _PANEL + down, size)

@@ -53,7 +53,9 @@ def _other_backend(args: Namespace) -> Recognizer | None:
 
 def _print(figures: dict[str, Any]) -> None:
     rows = [(title, figures[key]) for key, title in _COUNTS.items() if figures.get(key)]
-    say_table(rows + [(title, f"{figures[key]:.2f}%") for key, title in _SHARES.items() if figures.get(key) is not None])
+    say_table(
+        rows + [(title, f"{figures[key]:.2f}%") for key, title in _SHARES.items() if figures.get(key) is not None]
+    )
     if figures.get("certified") and figures["signs"]:
         say()
         shares = [[threat, *(f"{v:.2f}%" for v in row.values())] for threat, row in figures["certified"].items()]

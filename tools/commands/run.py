@@ -37,7 +37,9 @@ def main(args: Namespace) -> int:
 
         settings = {"threshold": args.threshold, "budget_ms": args.budget_ms or DEFAULT_BUDGET_MS, "ids": ids}
         for source in sources:
-            for record in recognizer.events(source, on_frame=watch, boxes=boxes, keep_pictures=bool(results), **settings):
+            for record in recognizer.events(
+                source, on_frame=watch, boxes=boxes, keep_pictures=bool(results), **settings
+            ):
                 written = results.add(record) if results else record.to_json()
                 if args.json:
                     say_json(written)
@@ -97,7 +99,9 @@ class _Table:
             self._headed = True
             self._row(self._header)
         alarm = f"ALARM: V said {record.base_label}" if record.overruled else ""
-        alarm = alarm or (f"V overruled in {_counted(record.frames_overruled, 'frame')}" if record.frames_overruled else "")
+        alarm = alarm or (
+            f"V overruled in {_counted(record.frames_overruled, 'frame')}" if record.frames_overruled else ""
+        )
         self._row(
             [
                 str(record.id),

@@ -21,7 +21,9 @@ def main(args: Namespace) -> int:
         if args.out.resolve().is_relative_to(args.bundle.resolve()):
             raise InputError("--out must not be, or lie inside, the folder given as --bundle")
         check_destination(args.bundle)
-    Run(args.out, pack, Sources(args.crops, args.scenes, args.drawings), args.seed, args.length).train(args.only or RECIPES)
+    Run(args.out, pack, Sources(args.crops, args.scenes, args.drawings), args.seed, args.length).train(
+        args.only or RECIPES
+    )
     if args.bundle:
         return export.main(Namespace(run=args.out, out=args.bundle))
     say(f"The checkpoints are in {args.out}; `signproof export` turns them into a bundle.")

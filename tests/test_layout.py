@@ -1,0 +1,46 @@
+import ast
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+RUNTIME = {"numpy", "cv2", "av", "onnxruntime", "ai_edge_litert", "tflite_runtime", "tomli", "tomllib"}
+TRAINING = {"signproof.pipeline", "torch", "onnx", "flatbuffers", "resvg_py", "tqdm"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "allowed"), [("pipeline", RUNTIME), ("export", RUNTIME | TRAINING), ("firmware_configs", set())]
+)
+def test_imports_point_one_way(folder, allowed):
+    for path in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            if isinstance(node, ast.ImportFrom):
+                assert node.level < len(path.relative_to(ROOT).parts), path
+                names = [] if node.level else [node.module]
+            for parts in (name.split(".") for name in names):
+                name = ".".join(parts[:2]) if parts[0] == "signproof" else parts[0]
+                assert name in allowed | sys.stdlib_module_names, f"{path} imports {name}"
+
+
+def test_running_needs_no_torch_no_other_back_end_and_no_telemetry(photo, backend, tmp_path):
+    script = f"""
+import os, sys
+from signproof.tools.cli import main
+assert main(["run", {str(photo)!r}, "--backend", {backend!r}, "--out", "out"]) == 0
+assert main(["demo", "--backend", {backend!r}]) == 0
+loaded = {{"torch", "onnx", "onnxruntime", "ai_edge_litert"}} & set(sys.modules)
+print(sorted(loaded), os.getenv("ORT_DISABLE_TELEMETRY"))
+"""
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path, env=environment)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[-1] == {"onnx": "['onnxruntime'] 1", "tflite": "['ai_edge_litert'] None"}[backend]
+
+
+def test_shipped_bundles_are_small():
+    for bundle in (ROOT / "pipeline" / "bundles").iterdir():
+        assert sum(path.stat().st_size for path in bundle.iterdir()) < 5_000_000

@@ -1,0 +1,1 @@
+"""Attacks that know the defence, replayed on the deployed files. Needs the `train` extra."""
