@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -12,7 +13,11 @@ from .integer import Layer
 
 
 def to_onnx(layers: Sequence[Layer]) -> bytes:
-    constants = {"one": np.array(1, np.float32), "zero": np.array(0, np.uint8), "centre": np.array(0, np.int8)}
+    constants: dict[str, np.ndarray] = {
+        "one": np.array(1, np.float32),
+        "zero": np.array(0, np.uint8),
+        "centre": np.array(0, np.int8),
+    }
     nodes, source, kernels = [], "input", [layer.weights for layer in layers]
     strides = [[layer.stride] * 2 for layer in layers]
     outputs, side, _, channels = kernels[0].shape
@@ -29,11 +34,11 @@ def to_onnx(layers: Sequence[Layer]) -> bytes:
         constants[scale] = (1 / layer.divisors).astype(np.float32)
         constants[bias] = layer.bias
         inputs = [f"x{index}", "one", "zero", weights, scale, "centre", "one", "zero", bias]
-        geometry = {"strides": strides[index], "pads": [layer.padding] * 4}
-        nodes.append(helper.make_node("QLinearConv", inputs, [f"x{index + 1}"], None, None, None, **geometry))
+        geometry: dict[str, Any] = {"strides": strides[index], "pads": [layer.padding] * 4}
+        nodes.append(helper.make_node("QLinearConv", inputs, [f"x{index + 1}"], **geometry))
     nodes.append(helper.make_node("Transpose", [f"x{len(layers)}"], ["output"], perm=[0, 2, 3, 1]))
     given = ["batch", "height", "width", channels]
-    made = ["batch", "rows", "columns", len(layers[-1].bias)]
+    made: list[str | int] = ["batch", "rows", "columns", len(layers[-1].bias)]
     graph = helper.make_graph(
         nodes,
         "signproof",

@@ -18,7 +18,7 @@ Network = Callable[[np.ndarray], np.ndarray]
 
 
 def open_network(model: bytes, backend: str, threads: int) -> Network:
-    return {"onnx": _OnnxNetwork, "tflite": _TfliteNetwork}[backend](model, threads)
+    return _OnnxNetwork(model, threads) if backend == "onnx" else _TfliteNetwork(model, threads)
 
 
 def onnx_session(model: bytes | str, threads: int) -> Any:

@@ -59,7 +59,8 @@ class Detector:
         """Centres and sides, in the frame's pixels."""
         height, width = frame.shape[:2]
         scale = min(_MAX_SCALE, math.sqrt(_WORKING_PIXELS / (width * height)))
-        view, found, scores = frame, [], []
+        found: list[np.ndarray] = []
+        view, scores = frame, []
         # Each view is a quarter of the last, until a sign that fills the frame is small enough to find.
         while not found or 4 * scale * min(width, height) > LARGEST:
             view = _reduce(view, *(CELL * max(1, round(side * scale / CELL)) for side in (width, height)))

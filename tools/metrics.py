@@ -29,7 +29,7 @@ def match(found: Sequence[Box], truth: Sequence[Box]) -> list[int | None]:
 def average_precision(scores: Sequence[float], hits: Sequence[bool], signs: int) -> float:
     """The area under the interpolated precision-recall curve, as in Pascal VOC since 2010."""
     # Among equal scores, misses rank first, so that a tie earns nothing.
-    ranked = np.array(hits, bool)[np.lexsort((hits, np.negative(scores)))]
+    ranked = np.array(hits, bool)[np.lexsort(np.array([hits, np.negative(scores)]))]
     precision = ranked.cumsum() / np.arange(1, len(ranked) + 1)
     return float(np.maximum.accumulate(precision[::-1])[::-1][ranked].sum() / signs)
 

@@ -8,7 +8,7 @@ import numpy as np
 WIDTH, HEIGHT = 640, 400
 _ZOOM = 3
 #: Strokes of S, T, O and P, each in a cell of 2 by 6.
-_LETTERS = [
+_LETTERS: list[list[list[tuple[float, float]]]] = [
     [[(2, 1), (1.5, 0), (0.5, 0), (0, 1), (0, 2), (2, 4), (2, 5), (1.5, 6), (0.5, 6), (0, 5)]],
     [[(-0.2, 0), (2.2, 0)], [(1, 0), (1, 6)]],
     [[(0.5, 0), (1.5, 0), (2, 1), (2, 5), (1.5, 6), (0.5, 6), (0, 5), (0, 1), (0.5, 0)]],

@@ -62,7 +62,7 @@ class Guard:
             return self.pack.allowed(self._kept(self.noise.bounds(view.pixels, threat)[0], self.noise.limits))
         assert isinstance(threat, Sticker)
         least = view.totals - self.sticker.swayed(view.votes, view.pixels.shape, view.extent, threat)
-        return self.pack.allowed(self._kept(least, self.sticker.limits)).any((0, 1))
+        return self.pack.allowed(self._kept(least, self.sticker.limits)).max((0, 1))
 
     def assured(self, view: View, threat: Threat) -> np.ndarray:
         """The labels that the threat's own extractor allows whatever the attack."""
@@ -71,7 +71,7 @@ class Guard:
             return self.pack.allowed(self._kept(self.noise.bounds(view.pixels, threat)[1], self.noise.limits))
         assert isinstance(threat, Sticker)
         most = view.totals + self.sticker.swayed(FULL_VOTE - view.votes, view.pixels.shape, view.extent, threat)
-        return self.pack.allowed(self._kept(most, self.sticker.limits)).all((0, 1))
+        return self.pack.allowed(self._kept(most, self.sticker.limits)).min((0, 1))
 
     def proven_noise(self, view: View, label: str) -> int | None:
         """The largest noise whose certificate holds no label outside this one's family."""

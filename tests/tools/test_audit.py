@@ -35,7 +35,7 @@ def test_no_escape(command, signs, photo, tmp_path, backend):
     assert report["stencils"]["band, black or white"]["guarded_right"] == 100
     assert report["detector"]["clean"] == {"signs": 1, "missed": 0, "another_label": 0}
     page = (tmp_path / "out" / "audit.html").read_text()
-    assert "&lt;b&gt;set" in page and "<b>" not in page and "http" not in page
+    assert "&lt;b&gt;set" in page and "<b>" not in page and "://" not in page
 
 
 @pytest.mark.parametrize("threat", ["noise:8", "sticker:0.6"])

@@ -105,7 +105,8 @@ def _chart(kind: str, report: dict[str, Any]) -> str:
         parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts += [f'<circle cx="{x:.0f}" cy="{y:.0f}" r="3" fill="{colour}"/>' for x, y in points]
         parts.append(f'<text x="375" y="{30 + 20 * index}" fill="{colour}">{COLUMNS[key]}</text>')
-    return f'<svg role="img" aria-label="Shares by {kind} size" width="520" height="270" font-size="13">{"".join(parts)}</svg>'
+    frame = f'role="img" aria-label="Shares by {kind} size" width="520" height="270" font-size="13"'
+    return f"<svg {frame}>{''.join(parts)}</svg>"
 
 
 def _examples(outcomes: Sequence[Outcome]) -> str:
@@ -122,4 +123,5 @@ def _examples(outcomes: Sequence[Outcome]) -> str:
 
 
 def _picture(pixels: np.ndarray, text: str) -> str:
-    return f'<img alt="{text}" src="data:image/png;base64,{base64.b64encode(cv2.imencode(".png", pixels)[1].tobytes()).decode()}">'
+    data = base64.b64encode(cv2.imencode(".png", pixels)[1].tobytes()).decode()
+    return f'<img alt="{text}" src="data:image/png;base64,{data}">'
