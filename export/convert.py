@@ -78,8 +78,7 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
     card = {
         "pack": run.pack.name,
         "trained_on": run.pack.credits,
-        "seed": run.seed,
-        "length": run.length,
+        **run.choices,
         "validation": {"crops": len(labels), "accuracy_torch": before, "accuracy_int8": after},
         "margins": {
             name: {feature: round(float(m), 2) for (feature, _), m in zip(run.pack.values, margin, strict=True)}

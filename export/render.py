@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from signproof.pipeline.encoding import FLAT, SPREAD, ZERO
-from signproof.pipeline.proof.resample import SIDE
+from signproof.pipeline.proof.resample import SIDE, TONE_OFFSET
 
 from .camera import blur, photograph, vandalise
 from .chance import Chance
@@ -132,6 +134,11 @@ def crops(corpus: Corpus, ids: Tensor, severity: Tensor, stickers: Tensor, odd: 
 
 def toned(corpus: Corpus, x: Tensor) -> Tensor:
     return corpus.tone[x.clamp(0, 255).long()]
+
+
+def smoothly_toned(x: Tensor) -> Tensor:
+    """The tone curve without its rounding, so that it has a gradient."""
+    return (x / TONE_OFFSET).log1p() * (255 / math.log1p(255 / TONE_OFFSET))
 
 
 def standardised(x: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ from .fit import fit
 from .network import Network
 from .recipes import RECIPES
 from .recipes.finder import mine_decoys
+from .recipes.hardened import HardenedClassifier
 
 _SETTINGS = "run.json"
 #: A CPU learns more in a given time from smaller batches.
@@ -34,15 +35,21 @@ class Run:
     seed: int
     #: Scales every recipe's number of steps.
     length: float
+    #: Whether V is trained adversarially.
+    hardened: bool = False
 
     @classmethod
     def open(cls, folder: Path) -> Run:
         try:
             saved = json.loads(read_text(folder / _SETTINGS, DataError))
             sources = Sources(**{name: Path(path) for name, path in saved["sources"].items()})
-            return cls(folder, Pack.load(folder / PACK), sources, saved["seed"], saved["length"])
+            return cls(folder, Pack.load(folder / PACK), sources, saved["seed"], saved["length"], saved["hardened"])
         except (json.JSONDecodeError, KeyError, TypeError, AttributeError):
             raise DataError(f"{folder / _SETTINGS}: not the settings of a training run") from None
+
+    @property
+    def choices(self) -> dict[str, float]:
+        return {"seed": self.seed, "length": self.length, "hardened": self.hardened}
 
     def network(self, name: str) -> Network:
         network, path = RECIPES[name].network(self.pack), self.folder / f"{name}.npz"
@@ -58,11 +65,11 @@ class Run:
         corpus = Corpus(self.pack, self.sources, device)
         self.folder.mkdir(parents=True, exist_ok=True)
         sources = {name: str(path.resolve()) for name, path in vars(self.sources).items()}
-        settings = {"format_version": 1, "sources": sources, "seed": self.seed, "length": self.length}
+        settings = {"format_version": 1, "sources": sources, **self.choices}
         write_atomically(self.folder / PACK, self.pack.text.encode())
         write_atomically(self.folder / _SETTINGS, json.dumps(settings, indent=1).encode())
         for name in sorted(names, key=list(RECIPES).index):
-            recipe = RECIPES[name](corpus)
+            recipe = HardenedClassifier(corpus) if self.hardened and name == "classifier" else RECIPES[name](corpus)
             if recipe.needs_decoys and not len(corpus.decoys):
                 corpus.decoys = mine_decoys(self.network("finder").to(device), corpus)
             batch = recipe.batch if device.type == "cuda" else recipe.batch // _CPU_BATCH_DIVISOR
@@ -71,7 +78,7 @@ class Run:
     def _refuse_other_run(self) -> None:
         if (self.folder / _SETTINGS).exists():
             earlier = Run.open(self.folder)
-            if (earlier.pack.text, earlier.seed, earlier.length) != (self.pack.text, self.seed, self.length):
-                raise DataError(f"{self.folder} holds a run with another pack, seed or length; choose a new folder")
+            if (earlier.pack.text, earlier.choices) != (self.pack.text, self.choices):
+                raise DataError(f"{self.folder} holds a run with another pack or other options; choose a new folder")
         elif self.folder.exists() and any(self.folder.iterdir()):
             raise DataError(f"{self.folder} is not empty and is not a training run; choose a new folder")

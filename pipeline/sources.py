@@ -93,7 +93,8 @@ class Source:
         stream.codec_context.options = {"max_pixels": str(2 * MAX_VIDEO_PIXELS)}
         period = 1 / float(stream.guessed_rate or 25)
         self.seconds = container.duration / av.time_base if container.duration else None
-        if container.format.name == "avi" and stream.frames:
+        kind = container.format.name.split(",")[0]
+        if kind == "avi" and stream.frames:
             # FFmpeg scales an AVI's duration to the bytes that remain, which would hide a cut.
             self.seconds = float(stream.frames * (stream.time_base or 0))
         count, time, origin, reached, damaged = 0, 0.0, None, 0.0, False
@@ -111,19 +112,21 @@ class Source:
             damaged = damaged or packet.is_corrupt
             for frame in decoded:
                 damaged = damaged or frame.is_corrupt
-                origin = (frame.time or 0.0) if origin is None else origin
-                stamped = (frame.time or 0.0) - origin
+                # AVI stamps frames in the order they are stored, which is not the order they are shown.
+                stamped = float(((frame.dts if kind == "avi" else frame.pts) or 0) * (stream.time_base or 0))
+                origin = stamped if origin is None else origin
+                stamped -= origin
                 time = stamped if stamped > time or not count else time + period
                 yield Frame(count, time, _upright(frame))
                 count += 1
         if not count:
             raise SourceError(f"{self.path}: no frame could be decoded")
-        # Matroska's duration counts from 0, and the others' from the first packet.
-        start = 0 if "matroska" in container.format.name else (container.start_time or 0) / av.time_base
+        # Matroska's and FLV's durations count from 0, and the others' from the first packet.
+        start = 0 if kind in ("matroska", "flv") else (container.start_time or 0) / av.time_base
         if self.seconds and reached - start < self.seconds - max(0.1, 1.5 * period):
             raise SourceError(f"{self.path}: the file is cut short, at {time:.1f} s of {self.seconds:.1f} s")
         if self.dropped or damaged:
-            raise SourceError(f"{self.path}: some frames are damaged or cut, and {self.dropped} could not be decoded")
+            raise SourceError(f"{self.path}: some frames are damaged or cut")
 
 
 def _upright(frame: VideoFrame) -> np.ndarray:

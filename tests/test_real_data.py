@@ -32,3 +32,9 @@ def test_gtsdb(real, command):
     (figures,) = command("evaluate", real("gtsdb"), "--json").records
     assert (figures["scenes"], figures["signs"]) == (300, 361)
     assert figures["ap50"] >= 93
+
+
+def test_unseen_drawings_read_as_unknown(real, command):
+    (figures,) = command("evaluate", real("artwork"), "--drawings", "--json").records
+    assert figures["strangers"] > 400
+    assert figures["strangers_read_as_unknown"] >= 90

@@ -75,6 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     labelled = "GTSRB's folder or CSV file, a folder per label, or GTSDB's folder"
     add = command("evaluate", "measure accuracy and certified shares on a labelled set", threats=sizes)
     add("data", type=Path, metavar="DATA", help=labelled)
+    add("--drawings", action="store_true", help="DATA is the drawings' folder: read its held-out unknown signs")
     add("--jitter", type=_number(float, 0, 0.4), default=0, help="move box edges by up to this share of the side")
 
     add = command("audit", "attack a bundle on a labelled set, and fail if a certificate is broken", threats=sizes)
@@ -103,6 +104,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--bundle", type=Path, metavar="DIR", help="export the finished run to this folder")
     add("--seed", type=_number(int, 0, 2**32), default=0, help="(default: 0)")
     add("--length", type=_number(float, 1e-6, 1000), default=1.0, help="scales the number of steps (default: 1)")
+    add("--harden", action="store_true", help="train V on attacks against itself")
     add("--only", action="append", choices=_NETWORKS, help="train just this network")
 
     add = command("export", "quantise a training run into a bundle of int8 ONNX and TFLite files", model=False)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from signproof.export.datasets import Example
@@ -103,3 +105,14 @@ def evaluate_scenes(recognizer: Recognizer, scenes: Iterable[tuple[Path, list[Ex
         "precision": percent(right),
         "recall": round(100 * sum(right) / signs, 2),
     }
+
+
+def evaluate_strangers(recognizer: Recognizer, drawings: list[np.ndarray]) -> dict[str, Any]:
+    """Drawings of signs outside the pack, each on plain grounds at several sizes and exposures."""
+    random, refused = np.random.default_rng(0), []
+    for drawing, side in itertools.product(drawings, (20, 28, 40, 64)):
+        sign = cv2.resize(drawing, (side, side), interpolation=cv2.INTER_AREA)
+        picture = sign[..., :3] + (1 - sign[..., 3:] / 255) * (random.uniform(40, 200) + random.uniform(-30, 30, 3))
+        picture = cv2.GaussianBlur(picture, (0, 0), 0.6) * random.uniform(0.25, 0.9) + random.normal(15, 2, picture.shape)
+        refused.append(recognizer.read(picture.clip(0, 255).astype(np.uint8)).label == UNKNOWN)
+    return {"strangers": len(refused), "strangers_read_as_unknown": percent(refused)}

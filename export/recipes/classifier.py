@@ -35,13 +35,17 @@ class Classifier(Recipe):
         static = chance.uniform(0, 255, 3) + torch.randn_like(other) * chance.log_uniform(0.3, 150)
         other = photograph(torch.where(chance.happens(0.06), static.clamp(0, 255), other), chance.uniform())
         labels = F.pad(corpus.labels[ids], (0, clutter), value=len(corpus.pack.labels))
-        return render.standardised(render.toned(corpus, torch.cat([signs, other]))), labels
+        return torch.cat([signs, other]), labels
+
+    def perturbed(self, network: Network, x: Tensor, labels: Tensor) -> Tensor:
+        return x
 
     def inputs(self, count: int) -> Tensor:
-        return self.examples(count)[0]
+        return render.standardised(render.toned(self.corpus, self.examples(count)[0]))
 
     def loss(self, network: Network, count: int, progress: Tensor) -> Tensor:
         x, labels = self.examples(count)
+        x = render.standardised(render.toned(self.corpus, self.perturbed(network, x, labels)))
         with self.precision():
             logits = network(x).flatten(1)
         # The second term centres the logits in the range of the int8 output.

@@ -6,9 +6,15 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+import torch
+from torch.nn.functional import cross_entropy
 
 from signproof.export import bundling, checkpoint, convert, fit
+from signproof.export.corpus import Corpus
 from signproof.export.numerals import typeset_numbers
+from signproof.export.recipes.hardened import HardenedClassifier
+from signproof.export.render import standardised, toned
+from signproof.export.train import Run
 from signproof.pipeline import Noise, Recognizer
 from signproof.tools.cli import main
 
@@ -82,7 +88,7 @@ def test_a_killed_run_resumes_to_the_same_weights(toy, run, tmp_path, command, m
     assert saves == list(range(1, 37))
     resumed, unbroken = np.load(tmp_path / "run/finder.npz"), np.load(run / "finder.npz")
     assert all(np.array_equal(resumed[name], unbroken[name]) for name in unbroken.files)
-    assert "another pack, seed or length" in command(*words, "--seed", 1).err
+    assert "other options" in command(*words, "--seed", 1).err
 
 
 @pytest.mark.parametrize("broken", ["quantise", "to_tflite"])
@@ -116,3 +122,14 @@ def test_new_numbers_are_typeset_from_given_digits():
     inked = (typeset_numbers([(host, 10)], 11)[0][50, :, 0] < 128).astype(int)
     assert (inked.sum(), np.count_nonzero(np.diff(inked))) == (16, 4)
     assert typeset_numbers([(host, 10)], 12) == []
+
+
+def test_hardening_raises_vs_loss_within_the_budget(run):
+    trained = Run.open(run)
+    corpus, network = Corpus(trained.pack, trained.sources, torch.device("cpu")), trained.network("classifier")
+    corpus.decoys, recipe = torch.tensor([[0, 99.0, 99, 40]]), HardenedClassifier(corpus)
+    clean, labels = recipe.examples(48)
+    attacked = recipe.perturbed(network, clean, labels)
+    logits = [network.eval()(standardised(toned(corpus, x))).flatten(1) for x in (clean, attacked)]
+    assert cross_entropy(logits[1], labels) > 1.2 * cross_entropy(logits[0], labels)
+    assert ((attacked - clean).abs() > 8).any(1).sum((1, 2)).max() <= 100

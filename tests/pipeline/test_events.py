@@ -16,9 +16,9 @@ def reader():
     return Recognizer.load("de")
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "b.MKV", "c.ts", "d.avi", "Straße 12:30 %d.mov"])
+@pytest.mark.parametrize("name", ["a.mp4", "b.MKV", "c.ts", "d.avi", "mjpeg.avi", "e.flv", "Straße 12:30 %d.mov"])
 def test_one_sign_gives_one_event(de, pictures, tmp_path, name):
-    path = write_video(tmp_path / name, pictures, codec="mjpeg" if name.endswith("avi") else "libx264")
+    path = write_video(tmp_path / name, pictures, codec="mjpeg" if "mjpeg" in name else "libx264")
     sign, summary = de.events(path)
     assert (sign.label, sign.start_s, sign.end_s, sign.frames_read) == ("stop", 0, 1.9, 20)
     assert sign.certificates[0] == de.certify(sign.pixels, Noise(4)) == {"stop", "unknown"}

@@ -2,7 +2,9 @@
 
 import cv2
 import numpy as np
+import onnx
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 
 from signproof.pipeline import Noise, Sticker
 from signproof.pipeline.proof import sticker
@@ -66,7 +68,28 @@ def test_attacks_use_their_whole_budget_and_no_more(stop, threat):
 
 def test_the_surrogate_follows_the_deployed_files(de, stop):
     surrogate, batch = Surrogate(de), Batch([stop[::2] // 4, stop])
-    smooth, deployed = surrogate(batch.crops(batch.pixels)), surrogate.deployed(stop[::2] // 4)
+    smooth, deployed = surrogate(batch, batch.pixels), surrogate.deployed(stop[::2] // 4)
     assert smooth.logits[0].argmax() == deployed.logits.argmax() == 14
     assert (smooth.noise[0].clamp(-8, 8) - deployed.noise).abs().mean() < 0.5
     assert (smooth.sticker[0] - deployed.sticker).abs().mean() < 1
+
+
+@pytest.mark.parametrize(("activation", "copied"), [("Relu", True), ("Erf", False)])
+def test_a_users_v_is_attacked_through_its_own_gradients_where_it_can_be_copied(
+    command, signs, tmp_path, activation, copied
+):
+    weights = np.random.default_rng(0).normal(0, 1, (2, 3, 16, 16)).astype(np.float32)
+    weights -= weights.mean((2, 3), keepdims=True)
+    constants = [numpy_helper.from_array(weights, "w"), numpy_helper.from_array(np.array([12, 0], np.float32), "b")]
+    steps = [(activation, ["x"], ["a"]), ("Conv", ["a", "w", "b"], ["c"]), ("Flatten", ["c"], ["y"])]
+    x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, s) for n, s in (("x", [1, 3, 16, 16]), ("y", [1, 2])))
+    graph = helper.make_graph([helper.make_node(*step) for step in steps], "v", [x], [y], constants)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7), tmp_path / "v.onnx")
+    (tmp_path / "v.toml").write_text(
+        'size = [16, 16]\nchannels = "rgb"\nscale = 1\noutput = "logits"\nlabels = ["stop", "yield"]'
+    )
+    words = ["--classifier", tmp_path / "v.onnx", "--threat", "noise:8", "--queries", 0, "--steps", 10, "--json"]
+    (report,) = command("audit", signs, "--out", tmp_path, *words).records
+    assert ("it uses Erf" not in report["attacks"][0]) == copied
+    assert report["clean"]["v_alone_right"] == 100
+    assert (report["threats"]["noise:8"]["v_alone_right"] == 0) == copied

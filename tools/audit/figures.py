@@ -19,7 +19,7 @@ def shares(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "v_alone_right": percent("v_wrong" not in outcome.seen for outcome in outcomes),
         "guarded_right": percent("wrong" not in outcome.seen for outcome in outcomes),
     }
-    for what in ("v_another_label", "another_label", "another_family", "unknown"):
+    for what in ("v_another_label", "v_another_family", "another_label", "another_family", "unknown"):
         row[what] = percent(what in outcome.seen for outcome in outcomes)
     if outcomes[0].certificate is not None:
         for index, kind in enumerate(("family_certified", "exact_certified", "no_refusal")):

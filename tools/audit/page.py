@@ -18,9 +18,10 @@ COLUMNS = {
     "signs": "Signs",
     "v_alone_right": "V alone: right",
     "v_another_label": "V alone: another label",
+    "v_another_family": "V alone: another family",
     "guarded_right": "Guarded: right",
-    "another_label": "Another label",
-    "another_family": "Another family",
+    "another_label": "Guarded: another label",
+    "another_family": "Guarded: another family",
     "unknown": "Turned unknown",
     "missed": "Missed",
     "family_certified": "Family-certified",
@@ -31,13 +32,16 @@ COLUMNS = {
 _CURVES = {
     "v_alone_right": "#c0392b",
     "guarded_right": "#1f6fb2",
+    "v_another_family": "#d68910",
+    "another_family": "#555555",
     "family_certified": "#1e8449",
     "exact_certified": "#8e44ad",
 }
 _EXAMPLES = 5
 _STYLE = """body{font:15px/1.45 system-ui,sans-serif;max-width:1100px;margin:2em auto;padding:0 1em;color:#222}
 table{border-collapse:collapse;margin:.6em 0;display:block;overflow-x:auto}
-td,th{padding:.25em .6em;text-align:right;border-bottom:1px solid #ddd}td:first-child,th:first-child{text-align:left}
+td,th{padding:.25em .6em;text-align:right;border-bottom:1px solid #ddd}
+td:first-child,th:first-child{text-align:left;white-space:nowrap}
 figure{display:inline-block;vertical-align:top;margin:.4em .8em .4em 0;font-size:13px;max-width:200px}
 img{width:96px;height:96px;image-rendering:pixelated;margin-right:3px}svg{max-width:100%}summary{cursor:pointer}
 .pass,.fail{padding:.6em 1em;color:#fff;background:#1e8449;overflow-wrap:anywhere}.fail{background:#c0392b}"""
@@ -101,16 +105,17 @@ def _chart(kind: str, report: dict[str, Any]) -> str:
     parts += [f'<text x="{x:.0f}" y="240" text-anchor="middle">{size:g}</text>' for size, x in across.items()]
     for index, (key, colour) in enumerate(_CURVES.items()):
         points = [(across[size], 220 - 2 * row[key]) for size, row in rows.items() if key in row]
+        dashes = 'stroke-dasharray="6 4"' if index % 2 else ""
         line = " ".join(f"{x:.0f},{y:.0f}" for x, y in points)
-        parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
+        parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2" {dashes}/>')
         parts += [f'<circle cx="{x:.0f}" cy="{y:.0f}" r="3" fill="{colour}"/>' for x, y in points]
         parts.append(f'<text x="375" y="{30 + 20 * index}" fill="{colour}">{COLUMNS[key]}</text>')
-    frame = f'role="img" aria-label="Shares by {kind} size" width="520" height="270" font-size="13"'
+    frame = f'role="img" aria-label="Shares by {kind} size" width="530" height="270" font-size="13"'
     return f"<svg {frame}>{''.join(parts)}</svg>"
 
 
 def _examples(outcomes: Sequence[Outcome]) -> str:
-    figures = []
+    figures: dict[int, str] = {}
     for what in ("escape", "another_label", "v_another_label"):
         attacked = [o for o in reversed(outcomes) if what in o.seen and o.seen[what].attack != "none"]
         for outcome in attacked[: {"escape": _EXAMPLES, "another_label": 2}.get(what, _EXAMPLES - 2)]:
@@ -118,8 +123,8 @@ def _examples(outcomes: Sequence[Outcome]) -> str:
             lines = [attack, f"V alone: {reading.base_label}", f"guarded: {reading.label}"]
             caption = "<br>".join(map(escape, ["ESCAPE", *lines] if what == "escape" else lines))
             pictures = _picture(outcome.target.pixels, "clean") + _picture(pixels, "attacked")
-            figures.append(f"<figure>{pictures}<figcaption>{caption}</figcaption></figure>")
-    return "".join(figures)
+            figures.setdefault(id(pixels), f"<figure>{pictures}<figcaption>{caption}</figcaption></figure>")
+    return "".join(figures.values())
 
 
 def _picture(pixels: np.ndarray, text: str) -> str:

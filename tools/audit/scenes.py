@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from signproof.export.render import standardised
+from signproof.export.render import smoothly_toned, standardised
 from signproof.pipeline import UNKNOWN, Noise, Sticker
 from signproof.pipeline.encoding import CONTEXT
 from signproof.pipeline.pictures import Box, cut
@@ -16,7 +16,7 @@ from signproof.pipeline.proof.resample import SIDE
 from ..metrics import match
 from . import gradient
 from .signs import Auditor
-from .surrogate import Batch, SmoothNetwork, toned
+from .surrogate import Batch, SmoothNetwork
 
 #: The windows that the finder might propose: shifts in x and y, in sides, and a scale.
 _PROPOSALS = [(0, 0, 1), (0.08, 0.05, 0.9), (-0.08, -0.05, 1.12), (-0.05, 0.08, 0.95), (0.05, -0.08, 1.05)]
@@ -55,6 +55,6 @@ class SceneAuditor:
         def gain(x: Tensor) -> Tensor:
             pasted = (context + F.pad(x, edges)).expand(len(grid), -1, -1, -1)
             windows = F.grid_sample(pasted, grid, padding_mode="border", align_corners=False)
-            return -self._refiner(standardised(toned(windows)))[:, 0].logsumexp(0).flatten()
+            return -self._refiner(standardised(smoothly_toned(windows)))[:, 0].logsumexp(0).flatten()
 
         return gain

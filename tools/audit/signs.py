@@ -45,12 +45,14 @@ class Outcome:
 
     def replay(self, recognizer: Recognizer, attack: str, pixels: np.ndarray) -> None:
         reading, truth = recognizer.read(pixels), recognizer.labels[self.target.label]
+        family = recognizer.pack.family(truth) | {UNKNOWN}
         happened = {
             "v_wrong": reading.base_label != truth,
             "v_another_label": reading.base_label not in (truth, UNKNOWN),
+            "v_another_family": reading.base_label not in family,
             "wrong": reading.label != truth,
             "another_label": reading.label not in (truth, UNKNOWN),
-            "another_family": reading.label not in recognizer.pack.family(truth) | {UNKNOWN},
+            "another_family": reading.label not in family,
             "unknown": reading.label == UNKNOWN,
             "escape": self.certificate is not None and not reading.allowed | {reading.label} <= self.certificate,
         }
@@ -61,7 +63,7 @@ class Outcome:
 class Auditor:
     def __init__(self, recognizer: Recognizer, steps: int, queries: int, seed: int) -> None:
         self.recognizer, self.steps, self.queries = recognizer, steps, queries
-        self.random, self._surrogate = np.random.default_rng(seed), Surrogate(recognizer)
+        self.random, self.surrogate = np.random.default_rng(seed), Surrogate(recognizer)
 
     def clean(self, target: Target) -> Outcome:
         outcome = Outcome(target)
@@ -111,10 +113,10 @@ class Auditor:
             yield from zip(plain, optimised, strict=True)
 
     def _smooth(self, batch: Batch, goal: Goal) -> gradient.Gain:
-        return lambda x: goal(self._surrogate(batch.crops(x)))
+        return lambda x: goal(self.surrogate(batch, x))
 
     def _deployed(self, goal: Goal) -> Callable[[np.ndarray], float]:
-        return lambda pixels: float(goal(self._surrogate.deployed(pixels)))
+        return lambda pixels: float(goal(self.surrogate.deployed(pixels)))
 
 
 def _batches(targets: list[Target]) -> Iterator[tuple[list[Target], Batch]]:

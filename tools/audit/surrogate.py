@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,12 +12,15 @@ from torch import Tensor
 
 from signproof.export.onnx_file import from_onnx
 from signproof.export.recipes.sticker import VOTES
-from signproof.export.render import standardised
+from signproof.export.render import smoothly_toned, standardised
 from signproof.pipeline import Recognizer
 from signproof.pipeline.bundle import Bundle, file_name
 from signproof.pipeline.encoding import LEVELS, POSITIONS, ZERO
-from signproof.pipeline.proof.resample import TONE_OFFSET, taps
+from signproof.pipeline.model_file import ModelFile
+from signproof.pipeline.proof.resample import taps
 from signproof.pipeline.proof.sticker import FULL_VOTE
+
+from .onnx_copy import NotCopied, OnnxCopy
 
 
 class Outputs(NamedTuple):
@@ -46,10 +48,6 @@ class SmoothNetwork:
         return (F.conv2d(x, *self._layers[-1]) - ZERO) / LEVELS
 
 
-def toned(x: Tensor) -> Tensor:
-    return (x / TONE_OFFSET).log1p() * (255 / math.log1p(255 / TONE_OFFSET))
-
-
 class Batch:
     """Pictures of any sizes, padded to one. The padding has no weight in the crops."""
 
@@ -74,26 +72,37 @@ class Batch:
         return [picture[:height, :width].copy() for picture, (height, width, _) in zip(whole, self.shapes, strict=True)]
 
     def crops(self, x: Tensor) -> Tensor:
-        return toned(self._rows[:, None] @ x @ self._columns[:, None].mT)
+        return smoothly_toned(self._rows[:, None] @ x @ self._columns[:, None].mT)
 
 
 class Surrogate:
-    """Its V is always the bundle's, which stands in for a user's."""
-
     def __init__(self, recognizer: Recognizer) -> None:
         self._recognizer = recognizer
         self._v, self._noise, self._sticker = (
             SmoothNetwork(recognizer.bundle, n) for n in ("classifier", "noise", "sticker")
         )
+        #: Why the bundle's V stands in for a user's, if it does.
+        self.stand_in: str | None = None
+        self._copy: OnnxCopy | None = None
+        if isinstance(recognizer.classifier, ModelFile):
+            try:
+                self._copy = OnnxCopy(recognizer.classifier)
+            except NotCopied as reason:
+                self.stand_in = str(reason)
         self._positions = torch.from_numpy(POSITIONS).permute(2, 0, 1).float()
         guard = recognizer.guard
         self._unused = torch.from_numpy(~recognizer.pack.columns(guard.features))
         self._limits = torch.tensor(guard.noise.limits), torch.tensor(guard.sticker.limits)
 
-    def __call__(self, crops: Tensor) -> Outputs:
+    def __call__(self, batch: Batch, x: Tensor) -> Outputs:
+        crops = batch.crops(x)
+        if self._copy:
+            logits = self._copy([p[:, :height, :width] for p, (height, width, _) in zip(x, batch.shapes, strict=True)])
+        else:
+            logits = self._v(standardised(crops)).flatten(1)
         votes = self._sticker(torch.cat([crops, self._positions.expand(len(crops), -1, -1, -1)], 1)).sigmoid()
         levels = ZERO + LEVELS * self._noise(crops).flatten(1)
-        return self._outputs(self._v(standardised(crops)).flatten(1), levels, FULL_VOTE * votes.sum((2, 3)))
+        return self._outputs(logits, levels, FULL_VOTE * votes.sum((2, 3)))
 
     def deployed(self, pixels: np.ndarray) -> Outputs:
         """The same quantities from the int8 files and the real V, for one picture."""

@@ -56,7 +56,7 @@ def main(args: Namespace) -> int:
         "classifier": str(args.classifier or "the bundle's classifier"),
         "data": str(args.data),
         "seed": args.seed,
-        "attacks": _attacks(args),
+        "attacks": _attacks(args, auditor.surrogate.stand_in),
         "escapes": _save_escapes(outcomes, args.out),
         "clean": shares([auditor.clean(target) for target in targets]),
         "threats": {threat: broken_down(found, pack) for threat, found in outcomes.items()},
@@ -77,6 +77,9 @@ def main(args: Namespace) -> int:
             "Stencil": report["stencils"],
             "Detector": report["detector"],
         }
+        for attack in report["attacks"]:
+            say(attack)
+        say()
         for title, rows in tables.items():
             if rows:
                 say_table(cells(title, rows))
@@ -98,8 +101,8 @@ def _sample(examples: list[Example], auditor: Auditor, args: Namespace) -> list[
     return [chosen[index] for index in sorted(auditor.random.permutation(len(chosen))[: args.signs])]
 
 
-def _attacks(args: Namespace) -> list[str]:
-    through = "the bundle's V, standing in for the given one" if args.classifier else "V"
+def _attacks(args: Namespace, stand_in: str | None) -> list[str]:
+    through = f"the bundle's V, standing in for the given one ({stand_in})" if stand_in else "V"
     ran = {
         f"Projected gradient ascent, {args.steps} steps, through the extractors, the mask and {through}. Its goals: "
         "fool V, another label, another family, escape the certificate, unknown.": True,

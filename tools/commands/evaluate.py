@@ -6,11 +6,12 @@ from argparse import Namespace
 from typing import Any
 
 from signproof.export.datasets import read_crops, read_scenes
+from signproof.export.drawings import unknown_drawings
 from signproof.pipeline import BackendError, Recognizer
 
 from .. import options
 from ..console import note, progress, say, say_json, say_table
-from ..evaluation import evaluate_crops, evaluate_scenes
+from ..evaluation import evaluate_crops, evaluate_scenes, evaluate_strangers
 
 _COUNTS = {"scenes": "Scenes", "signs": "Signs", "strangers": "Signs outside the pack"}
 _SHARES = {
@@ -29,7 +30,10 @@ _SHARES = {
 
 def main(args: Namespace) -> int:
     recognizer = options.recognizer(args)
-    if (args.data / "gt.txt").exists():
+    if args.drawings:
+        held_out = unknown_drawings(args.data, recognizer.pack, "test")
+        figures = evaluate_strangers(recognizer, [drawing.pixels for drawing in held_out])
+    elif (args.data / "gt.txt").exists():
         scenes = read_scenes(args.data, recognizer.pack, test=True)
         figures = evaluate_scenes(recognizer, progress(scenes.items(), "scene"))
     else:

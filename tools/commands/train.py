@@ -21,7 +21,7 @@ def main(args: Namespace) -> int:
         if args.out.resolve().is_relative_to(args.bundle.resolve()):
             raise InputError("--out must not be, or lie inside, the folder given as --bundle")
         check_destination(args.bundle)
-    Run(args.out, pack, Sources(args.crops, args.scenes, args.drawings), args.seed, args.length).train(
+    Run(args.out, pack, Sources(args.crops, args.scenes, args.drawings), args.seed, args.length, args.harden).train(
         args.only or RECIPES
     )
     if args.bundle:
