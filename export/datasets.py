@@ -51,12 +51,7 @@ def read_crops(path: Path, pack: Pack, *, test: bool = False) -> list[Example]:
         examples = _read_folders(path, (*pack.labels, UNKNOWN) if test else pack.labels)
     for table in _tables(path, test) if path.is_dir() else [path]:
         rows = _rows(table)
-        _, header = next(rows, (0, []))
-        name = "Path" if "Path" in header else "Filename"
-        for column in (name, *_BOX_COLUMNS, "ClassId"):
-            if column not in header:
-                raise DataError(f"{table}: the first line has no column {column}")
-        wanted = [header.index(column) for column in (name, *_BOX_COLUMNS, "ClassId")]
+        wanted = _columns(table, rows)
         for line, row in rows:
             examples.append(_example(table, line, [row[i] for i in wanted if i < len(row)], pack))
     if not examples:
@@ -104,6 +99,19 @@ def _tables(folder: Path, test: bool) -> list[Path]:
     return [listed] if listed.exists() else published
 
 
+def _columns(table: Path, rows: Iterator[tuple[int, list[str]]]) -> list[int]:
+    """Where the file name, the box and the class stand. Rows up to the header are consumed."""
+    for line, row in rows:
+        header = [re.sub(r"\W|_", "", cell).lower() for cell in row]
+        if "classid" in header:
+            names = ("Path" if "path" in header else "Filename", *_BOX_COLUMNS, "ClassId")
+            keys = [name.replace(".", "").lower() for name in names]
+            for name in (name for name, key in zip(names, keys, strict=True) if key not in header):
+                raise DataError(f"{table}, line {line}: the header has no column {name}")
+            return [header.index(key) for key in keys]
+    raise DataError(f"{table}: no line is a header with a ClassId column")
+
+
 def _read_folders(root: Path, names: tuple[str, ...]) -> list[Example]:
     examples = []
     for folder in sorted(path for path in root.iterdir() if path.is_dir() and not path.name.startswith(".")):
@@ -125,7 +133,9 @@ def _rows(table: Path) -> Iterator[tuple[int, list[str]]]:
 
 def _example(table: Path, line: int, cells: list[str], pack: Pack) -> Example:
     try:
-        x0, y0, x1, y1, label = map(int, cells[1:6])
+        x0, y0, x1, y1, label = (int(cell.removesuffix(".0")) for cell in cells[1:6])
+        if not cells[0]:
+            raise ValueError
     except ValueError:
         message = f"expected a file name, four whole box edges and a class number, not {cells}"
         raise DataError(f"{table}, line {line}: {message}") from None

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from .detector import Detection
 from .errors import SourceError
 from .records import SignEvent, Summary
-from .sources import Frame, Source, files_of
+from .sources import Frame, Source, files_of, public_name
 from .timing import DEFAULT_BUDGET_MS, STAGES, Stopwatch, percentiles
 from .tracker import Sighting, Track, Tracker
 
@@ -37,7 +37,7 @@ def events(
     try:
         paths = files_of(source)
     except SourceError as fault:
-        yield _summary(str(source), Stopwatch(), 0, 0, budget_ms, str(fault))
+        yield _summary(public_name(source), Stopwatch(), 0, 0, budget_ms, str(fault))
         return
     for path in paths:
         name = str(source if path == Path(source) else path)

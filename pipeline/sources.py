@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,6 +22,7 @@ VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".t
 MAX_VIDEO_PIXELS = 8192 * 4320
 # Naming the demuxers keeps out playlists, which open other files and URLs, and text, which FFmpeg would draw.
 _DEMUXERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,h264,hevc,mjpeg,yuv4mpegpipe"
+_LIVE = re.compile(r"\w+://|/dev/video|(picamera|csi):\d+$")
 _TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 
 
@@ -31,9 +33,16 @@ class Frame(NamedTuple):
     picture: np.ndarray
 
 
+def public_name(source: str | Path) -> str:
+    """Without the password or token that a URL may hold."""
+    return re.sub(r"^(\w+://)(?:.*@)?([^/?]*).*", r"\1\2", str(source))
+
+
 def files_of(source: str | Path) -> list[Path]:
     """A file itself, or the pictures and videos under a folder, by name. Hidden ones are passed over."""
     path = Path(source)
+    if _LIVE.match(str(source)):
+        raise SourceError(f"{public_name(source)}: cameras and URLs cannot be read; give a file or a folder")
     if not os.path.isdir(source):
         return [path]
 

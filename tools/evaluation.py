@@ -113,6 +113,8 @@ def evaluate_strangers(recognizer: Recognizer, drawings: list[np.ndarray]) -> di
     for drawing, side in itertools.product(drawings, (20, 28, 40, 64)):
         sign = cv2.resize(drawing, (side, side), interpolation=cv2.INTER_AREA)
         picture = sign[..., :3] + (1 - sign[..., 3:] / 255) * (random.uniform(40, 200) + random.uniform(-30, 30, 3))
-        picture = cv2.GaussianBlur(picture, (0, 0), 0.6) * random.uniform(0.25, 0.9) + random.normal(15, 2, picture.shape)
+        picture = cv2.GaussianBlur(picture, (0, 0), 0.6) * random.uniform(0.25, 0.9) + random.normal(
+            15, 2, picture.shape
+        )
         refused.append(recognizer.read(picture.clip(0, 255).astype(np.uint8)).label == UNKNOWN)
     return {"strangers": len(refused), "strangers_read_as_unknown": percent(refused)}

@@ -15,6 +15,7 @@ HEADER = "Width,Height,Roi.X1,Roi.Y1,Roi.X2,Roi.Y2,ClassId,Path"
     [
         f"{HEADER}\n30,30,5,6,24,25,14,a/b.png\n",
         f'\ufeff{HEADER}\r\n\r\n30, 30, 5, 6, 24, 25, 14,"a\\b.png"\r\n,,,,,,,\r\n',
+        f"My signs\n{HEADER.lower()}\n30,30,5.0,6.0,24.0,25.0,14.0,a/b.png\n",
         "Filename;Width;Height;Roi.X1;Roi.Y1;Roi.X2;Roi.Y2;ClassId\na/b.png;30;30;5;6;24;25;14",
     ],
 )

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -147,3 +149,17 @@ def test_hand_computed_metrics():
     assert average_precision([0.9, 0.8, 0.7, 0.6], [True, False, True, True], 4) == pytest.approx((1 + 0.75 + 0.75) / 4)
     assert average_precision([0.5, 0.5], [True, False], 1) == 0.5
     assert calibration_error([0.9, 0.9, 0.5, 1.0], [True, False, True, True]) == pytest.approx((0.8 + 0.5) / 4)
+
+
+def test_a_url_is_refused_without_showing_its_password(command):
+    done = command("run", "rtsp://me:se@cret@127.0.0.1:9/live?token=cret", "--json")
+    assert (done.status, done.records[0]["source"]) == (1, "rtsp://127.0.0.1:9")
+    assert "URLs cannot be read" in done.err and "cret" not in done.out + done.err
+
+
+def test_a_huge_picture_is_refused_from_its_header(tmp_path):
+    (tmp_path / "huge.ppm").write_bytes(b"P6 12000 12000 255 ")
+    done = subprocess.run(
+        [sys.executable, "-m", "signproof.tools.cli", "run", tmp_path / "huge.ppm"], capture_output=True
+    )
+    assert (done.returncode, b"past the limit" in done.stderr, b"Traceback" in done.stderr) == (1, True, False)
