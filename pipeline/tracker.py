@@ -129,6 +129,10 @@ class Tracker:
             self._tracks[owners.get(s, -1)].add(frame, sighting, self._keep_pictures)
         return [track for track in ended if track.steady(self._frames)]
 
+    def confirmed(self) -> list[Track]:
+        """The tracks in sight that are already steady."""
+        return [track for track in self._tracks if track.steady(STEADY_UNKNOWN)]
+
     def finish(self) -> list[Track]:
         ended, self._tracks = self._tracks, []
         return [track for track in ended if track.steady(self._frames)]

@@ -1,0 +1,1 @@
+"""Reading a camera: the newest frame, against a deadline."""

@@ -1,0 +1,26 @@
+"""`run` and `recheck`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from .common import USUAL_THREATS, Commands, budget, number
+from .device import live_options
+
+
+def declare(command: Commands) -> None:
+    add = command(
+        "run", "report each sign in pictures, folders and videos once, with certificates", threats=USUAL_THREATS
+    )
+    add("sources", nargs="+", metavar="SOURCE")
+    add("--out", type=Path, metavar="DIR", help="keep the records, certified pixels and annotated pictures")
+    add("--video", action="store_true", help="also write annotated videos")
+    add("--boxes", type=Path, metavar="PATH", help="your own boxes: a COCO file, or a folder of YOLO files")
+    add("--threshold", type=number(float, 0, 1), default=0.5, help="the least detection score (default: 0.5)")
+    budget(add)
+    live_options(add)
+
+    add = command("recheck", "recompute every certificate in a folder that `run --out` wrote", model=False)
+    add("folder", type=Path, metavar="DIR")
+    add("--model", default="de", help="the bundle that the run used (default: de)")
+    add("--backend", choices=("onnx", "tflite"), help="(default: the run's)")

@@ -1,0 +1,1 @@
+"""What `run` does for recorded footage."""

@@ -1,0 +1,1 @@
+"""What `run` and `bench` do for cameras and boards."""
