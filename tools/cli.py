@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from .arguments import device, measuring, running, training
+from .arguments import device, measuring, running, training, verifying
 from .arguments.common import Commands
 
 MAX_PICTURE_PIXELS = 120_000_000
@@ -21,7 +21,7 @@ def _parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="signproof", description="Read traffic signs, with a proof for each.")
     top.add_argument("--version", action="version", version=f"signproof {version('signproof')}")
     commands = Commands(top)
-    for group in (running, device, measuring, training):
+    for group in (running, device, measuring, verifying, training):
         group.declare(commands)
     return top
 
