@@ -7,15 +7,16 @@ from argparse import Namespace
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from signproof.pipeline import Recognizer, SignEvent, SourceError, Summary
+from signproof.pipeline import SourceError, Summary
 from signproof.pipeline.sources import Frame, Source, files_of
 from signproof.pipeline.timing import DEFAULT_BUDGET_MS
 from signproof.pipeline.tracker import Sighting
 
 from .. import options
 from ..box_files import open_boxes
-from ..console import complain, note, progress, proven, say, say_json
+from ..console import complain, note, progress, say_json
 from ..results import Results
+from ..table import Table
 
 
 def main(args: Namespace) -> int:
@@ -24,7 +25,7 @@ def main(args: Namespace) -> int:
     sources = [file for source in args.sources for file in _listed(source)]
     boxes = open_boxes(args.boxes, [Path(source) for source in sources], args.threshold) if args.boxes else None
     folder = args.out or (_fresh_folder() if args.video else None)
-    table, status, ids = _Table(recognizer), 0, itertools.count(1)
+    table, status, ids = Table(recognizer), 0, itertools.count(1)
     with ExitStack() as stack:
         results = stack.enter_context(closing(Results(folder, recognizer, args.video))) if folder else None
         bar = stack.enter_context(progress(None, "file", total=len(sources), bar_format=_BAR))
@@ -76,47 +77,3 @@ def _listed(source: str) -> list[str]:
 def _fresh_folder() -> Path:
     names = itertools.chain(["signproof-out"], (f"signproof-out-{number}" for number in itertools.count(2)))
     return next(Path(name) for name in names if not Path(name).exists())
-
-
-class _Table:
-    """Rows are printed as signs are passed, so the widths are fixed beforehand."""
-
-    def __init__(self, recognizer: Recognizer) -> None:
-        self._pack, self._headed = recognizer.pack, False
-        self._header = ["id", "time (s)", "label", "conf.", *map(str, recognizer.threats), "proven noise", ""]
-        self._widths = [4, 13, max(map(len, recognizer.labels)), 5, *[13] * len(recognizer.threats), 12, 0]
-
-    def add(self, record: SignEvent | Summary) -> None:
-        if isinstance(record, Summary):
-            line = f"{record.source}: {record.status}"
-            if record.frames:
-                times = ", ".join(f"{name} {value:.1f}" for name, value in record.latency_ms.items())
-                counts = f"{_counted(record.signs, 'sign')} in {_counted(record.frames, 'frame')}"
-                line += f", {counts}; ms a frame: {times}; {record.overruns} over {record.budget_ms:g}"
-            say(line)
-            return
-        if not self._headed:
-            self._headed = True
-            self._row(self._header)
-        alarm = f"ALARM: V said {record.base_label}" if record.overruled else ""
-        alarm = alarm or (
-            f"V overruled in {_counted(record.frames_overruled, 'frame')}" if record.frames_overruled else ""
-        )
-        self._row(
-            [
-                str(record.id),
-                f"{record.start_s:.1f}-{record.end_s:.1f}",
-                record.label,
-                f"{record.confidence:.2f}",
-                *(proven(certificate, record.label, self._pack) for certificate in record.certificates),
-                "-" if record.proven_noise is None else str(record.proven_noise),
-                alarm,
-            ]
-        )
-
-    def _row(self, cells: list[str]) -> None:
-        say("  ".join(cell.ljust(width) for cell, width in zip(cells, self._widths, strict=True)).rstrip())
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
