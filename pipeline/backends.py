@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import lru_cache
 from typing import Any
 
@@ -15,13 +17,16 @@ from .errors import BackendError
 BACKENDS = ("onnx", "tflite")
 
 Network = Callable[[np.ndarray], np.ndarray]
+#: One of onnxruntime's execution providers, by its own name, with its options.
+Provider = tuple[str, dict[str, Any]]
+CPU: Provider = ("CPUExecutionProvider", {})
 
 
 def open_network(model: bytes, backend: str, threads: int) -> Network:
-    return _OnnxNetwork(model, threads) if backend == "onnx" else _TfliteNetwork(model, threads)
+    return OnnxNetwork(model, threads) if backend == "onnx" else _TfliteNetwork(model, threads)
 
 
-def onnx_session(model: bytes | str, threads: int) -> Any:
+def import_onnxruntime() -> Any:
     # onnxruntime reads this once, on import.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     try:
@@ -29,11 +34,27 @@ def onnx_session(model: bytes | str, threads: int) -> Any:
     except ImportError as fault:
         raise BackendError(f"the onnx back end needs onnxruntime: pip install onnxruntime ({fault})") from None
     onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def onnx_session(model: bytes | str, threads: int, provider: Provider = CPU) -> Any:
+    onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # faults arrive as exceptions
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    if provider is CPU:
+        return onnxruntime.InferenceSession(model, options, providers=[CPU])
+    if provider[0] not in onnxruntime.get_available_providers():
+        raise BackendError(f"this build of onnxruntime has no {provider[0]}")
+    # A provider that is listed may still fail to load. onnxruntime then prints a warning and uses another.
+    with redirect_stdout(sys.stderr):
+        session = onnxruntime.InferenceSession(model, options, providers=[provider])
+    if provider[0] not in session.get_providers():
+        raise BackendError(f"onnxruntime could not load {provider[0]}; its libraries are missing or do not match")
+    # Nor may it change provider in mid-run, to one whose arithmetic was never checked.
+    session.disable_fallback()
+    return session
 
 
 def tflite_interpreter(model: bytes, threads: int) -> Any:
@@ -51,9 +72,9 @@ def tflite_interpreter(model: bytes, threads: int) -> Any:
     return Interpreter(model_content=model, num_threads=threads)
 
 
-class _OnnxNetwork:
-    def __init__(self, model: bytes, threads: int) -> None:
-        self._session = onnx_session(model, threads)
+class OnnxNetwork:
+    def __init__(self, model: bytes, threads: int, provider: Provider = CPU) -> None:
+        self._session = onnx_session(model, threads, provider)
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         return self._session.run(["output"], {"input": batch})[0]

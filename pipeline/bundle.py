@@ -16,6 +16,7 @@ from .proof.guard import Guard
 from .proof.noise import NoiseExtractor
 from .proof.probe import PROBED, digest
 from .proof.sticker import StickerExtractor
+from .providers import Placement
 
 FORMAT_VERSION = 1
 MANIFEST, PACK = "manifest.json", "pack.toml"
@@ -38,7 +39,7 @@ def checksum(manifest: dict[str, Any]) -> str:
 
 
 class Bundle:
-    def __init__(self, model: str | Path) -> None:
+    def __init__(self, model: str | Path, provider: str = "cpu") -> None:
         """`model` is a shipped name or a folder. For a folder that has a shipped name, write `./de`."""
         shipped = shipped_names()
         self.folder = SHIPPED / model if model in shipped else Path(model)
@@ -56,6 +57,7 @@ class Bundle:
         if self.manifest.get("checksum") != self.checksum:
             raise BundleError(f"bundle {self.folder} is damaged: {MANIFEST} does not match its checksum")
         self.pack = Pack(self.read(PACK).decode(), str(self.folder / PACK))
+        self.placement = Placement(provider, lambda name: self.read(file_name(name, "onnx")), self.manifest["probes"])
 
     def read(self, name: str) -> bytes:
         data = self._bytes(name)
@@ -66,7 +68,8 @@ class Bundle:
     def network(self, name: str, backend: str, threads: int = 1) -> Network:
         if backend not in BACKENDS:
             raise InputError(f"the back end must be {' or '.join(BACKENDS)}, not {backend!r}")
-        return open_network(self.read(file_name(name, backend)), backend, threads)
+        on_cpu = open_network(self.read(file_name(name, backend)), backend, threads)
+        return self.placement.place(name, backend, on_cpu)
 
     def guard(self, backend: str, features: Iterable[str] | None = None) -> Guard:
         """The extractors on this back end, which certify only if it passes the probes."""

@@ -13,12 +13,12 @@ from .classifier import UserClassifier, bundled, guarded
 from .detector import Detection, Detector, foreign_detections
 from .errors import InputError
 from .events import events
+from .live.names import is_camera
 from .model_file import ModelFile
 from .pictures import checked
 from .proof.guard import View
 from .proof.threats import DEFAULT_THREATS, Certificate, Threat
 from .reading import Reading, Sign, decide
-from .records import SignEvent, Summary
 
 
 class Recognizer:
@@ -30,6 +30,7 @@ class Recognizer:
         backend: str = "onnx",
         threads: int = 1,
         *,
+        provider: str = "cpu",
         classifier: UserClassifier | str | Path | None = None,
         detector: Callable[[np.ndarray], Iterable[Any]] | None = None,
         context: str | None = None,
@@ -38,7 +39,7 @@ class Recognizer:
     ) -> None:
         if not isinstance(threads, int) or not 1 <= threads <= 256:
             raise InputError(f"threads must be a whole number from 1 to 256, not {threads!r}")
-        self.bundle = bundle = Bundle(model)
+        self.bundle = bundle = Bundle(model, provider)
         self.backend, self.pack, self.labels = backend, bundle.pack, bundle.pack.labels
         self.guard = bundle.guard(backend, features.split(",") if isinstance(features, str) else features)
         self.threats = tuple(threats) if isinstance(threats, Iterable) else (threats,)
@@ -93,6 +94,13 @@ class Recognizer:
             signs.append(Sign(**vars(self.read_view(view)), **vars(found), certificates=certificates))
         return signs
 
-    def events(self, source: str | Path, **options: Any) -> Iterator[SignEvent | Summary]:
-        """One event per physical sign, then a summary, for a picture, a video, or each of a folder's."""
+    def events(self, source: str | Path, *, replay: bool = False, **options: Any) -> Iterator[Any]:
+        """One event per physical sign, then a summary, for a picture, a video, or each of a folder's.
+
+        A camera, or a file with `replay`, is read against the clock and gives the records of docs/device.md too.
+        """
+        if replay or is_camera(source):
+            from .live.watch import live_events
+
+            return live_events(self, source, **options)
         return events(self, source, **options)

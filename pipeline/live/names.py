@@ -1,0 +1,20 @@
+"""What cameras are called."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from ..sources import public_name
+
+_CAMERA = re.compile(r"(?i:rtsps?):|/dev/(video|v4l/)|(picamera|csi|gst):")
+
+
+def is_camera(source: str | Path) -> bool:
+    return bool(_CAMERA.match(str(source)))
+
+
+def camera_name(source: str | Path) -> str:
+    """Safe to log. A pipeline may hold a password anywhere, so only its first element is named."""
+    found = re.match(r"gst:\s*\w*|(?i:rtsps?):(?!//)", str(source))
+    return found[0] if found else public_name(source)
