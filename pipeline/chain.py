@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .detector import Detection
 from .records import SignEvent, Summary
 from .sources import Frame
-from .timing import STAGES, Stopwatch, percentiles
+from .timing import Stopwatch
 from .tracker import Sighting, Track, Tracker
 
 if TYPE_CHECKING:
@@ -53,8 +53,8 @@ class Chain:
         return [sign_event(self.recognizer, source, next(self._ids), track) for track in tracks]
 
 
-def sign_event(recognizer: Recognizer, source: str, number: int, track: Track) -> SignEvent:
-    """Each track is proven once, on its clearest frame."""
+def sign_event(recognizer: Recognizer, source: str, number: int, track: Track, search: bool = True) -> SignEvent:
+    """Each track is proven once, on its clearest frame. Without `search`, the largest proven noise is not sought."""
     frame, (box, reading, view), picture = track.verdict().best
     return SignEvent(
         id=number,
@@ -74,24 +74,22 @@ def sign_event(recognizer: Recognizer, source: str, number: int, track: Track) -
         frame=frame,
         box=box,
         certificates=tuple(recognizer.guard.certify(view, threat) for threat in recognizer.threats),
-        proven_noise=recognizer.guard.proven_noise(view, reading.label) if recognizer.threats else None,
+        proven_noise=recognizer.guard.proven_noise(view, reading.label) if recognizer.threats and search else None,
         pixels=view.pixels,
         picture=picture,
     )
 
 
 def _summary(source: str, watch: Stopwatch, signs: int, dropped: int, budget_ms: float, error: str | None) -> Summary:
-    table = watch.table()
-    totals = table.sum(1)
     return Summary(
         source=source,
-        status="complete" if error is None else "partial" if len(table) else "failed",
+        status="complete" if error is None else "partial" if watch.frames.count else "failed",
         error=error,
-        frames=len(table),
+        frames=watch.frames.count,
         dropped=dropped,
         signs=signs,
-        latency_ms=percentiles(totals),
-        stages_ms={stage: percentiles(column) for stage, column in zip(STAGES, table.T, strict=True)},
+        latency_ms=watch.frames.percentiles(),
+        stages_ms={stage: times.percentiles() for stage, times in watch.stages.items()},
         budget_ms=budget_ms,
-        overruns=int((totals > budget_ms).sum()),
+        overruns=watch.frames.over(budget_ms),
     )

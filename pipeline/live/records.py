@@ -1,0 +1,83 @@
+"""What a camera reports besides `SignEvent`s."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..pictures import Box
+from ..proof.threats import Certificate
+from ..records import Summary, _Record
+
+
+@dataclass(frozen=True, eq=False)
+class SightingEvent(_Record):
+    """A sign that is confirmed and still ahead. `label`, `box` and `certificates` all belong to `frame`."""
+
+    type: ClassVar[str] = "sighting"
+    id: int
+    #: 0 at first. A nearer look that changes the label is sent again, under the same `id`.
+    revision: int
+    source: str
+    bundle: str
+    backend: str
+    label: str
+    confidence: float
+    overruled: bool
+    time_s: float
+    #: From the capture of the first frame in which the sign was detected, and of the one that confirmed it.
+    delay_ms: float
+    latency_ms: float
+    frame: int
+    box: Box
+    certificates: tuple[Certificate, ...]
+    pixels: np.ndarray = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"box": list(self.box), "certificates": [c.to_json() for c in self.certificates]}
+
+
+@dataclass(frozen=True)
+class CameraStatus(_Record):
+    type: ClassVar[str] = "camera"
+    source: str
+    #: `connected`, `stalled` or `lost`.
+    state: str
+    detail: str
+    time_s: float
+
+
+@dataclass(frozen=True)
+class Shedding(_Record):
+    type: ClassVar[str] = "shedding"
+    source: str
+    #: All the work that is now left undone, in the order it was given up.
+    shed: tuple[str, ...]
+    #: `overload`, `heat` or `recovered`.
+    cause: str
+    temperature_c: float | None
+    time_s: float
+
+
+@dataclass(frozen=True)
+class Overflow(_Record):
+    """This consumer fell so far behind that its oldest records were discarded."""
+
+    type: ClassVar[str] = "overflow"
+    lost: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveSummary(Summary):
+    """`latency_ms` counts from capture, and `dropped` is the frames that a newer one replaced."""
+
+    seconds: float
+    outages: int
+    #: Frames processed while any work was shed.
+    frames_shed: int
+    event_latency_ms: dict[str, float] | None
+    sighting_delay_ms: dict[str, float] | None
+    #: The least size, in pixels, at which a sign was confirmed with the label that it ended with.
+    smallest_sign_px: int | None
