@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from .pictures import Box
-from .proof.threats import Certificate
+from .proof.threats import Certificate, threat_from_json
 
 FORMAT_VERSION = 1
 
@@ -20,6 +20,15 @@ class _Record:
     def to_json(self) -> dict[str, Any]:
         names = [item.name for item in fields(self) if item.repr]  # type: ignore[arg-type]
         return {"type": self.type, "format_version": FORMAT_VERSION} | {name: getattr(self, name) for name in names}
+
+
+class Position(NamedTuple):
+    """The vehicle's, in degrees. The heading is clockwise from north, and None if the vehicle never moved."""
+
+    latitude: float
+    longitude: float
+    heading: float | None
+    utc: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +58,14 @@ class SignEvent(_Record):
     pixels: np.ndarray = field(repr=False)
     #: The whole frame, if the run was asked to keep frames.
     picture: np.ndarray | None = field(repr=False)
+    #: The time of `frame`, and where the vehicle then was.
+    time_s: float | None = None
+    position: Position | None = None
+    #: The first source of the trip, and the trip's other sources that show this sign.
+    trip: str | None = None
+    also_in: tuple[str, ...] = ()
+    #: What a results folder holds of this sign, by field name.
+    files: dict[str, str] = field(default_factory=dict, repr=False)
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {
@@ -56,7 +73,25 @@ class SignEvent(_Record):
             "features": {name: sorted(values) for name, values in self.features.items()},
             "box": list(self.box),
             "certificates": [certificate.to_json() for certificate in self.certificates],
+            "position": self.position and self.position._asdict(),
+            "also_in": list(self.also_in),
+            **self.files,
         }
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> SignEvent:
+        """Without the pixels, which a results folder keeps as the file `crop`."""
+        given = {item.name: record[item.name] for item in fields(cls) if item.name in record} | {
+            "features": {name: frozenset(values) for name, values in record["features"].items()},
+            "box": tuple(record["box"]),
+            "certificates": tuple(Certificate(c["labels"], threat_from_json(c)) for c in record["certificates"]),
+            "pixels": np.zeros((0, 0, 3), np.uint8),
+            "picture": None,
+            "position": Position(**record["position"]) if record.get("position") else None,
+            "also_in": tuple(record.get("also_in", ())),
+            "files": {name: record[name] for name in ("crop", "picture") if name in record},
+        }
+        return cls(**given)
 
 
 @dataclass(frozen=True)
@@ -74,3 +109,22 @@ class Summary(_Record):
     stages_ms: dict[str, dict[str, float]]
     budget_ms: float
     overruns: int
+    #: Of the signs, those that read as `undecided`.
+    undecided: int = 0
+    #: The frames that were searched for signs, which are those that the timings describe.
+    frames_searched: int | None = None
+    #: The length of video that was read.
+    seconds: float | None = None
+    trip: str | None = None
+    #: Where positions came from, or else why a track that was found could not be used.
+    gps: str | None = None
+    gps_error: str | None = None
+    files: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | self.files
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> Summary:
+        given = {item.name: record[item.name] for item in fields(cls) if item.name in record}
+        return cls(**given, files={name: record[name] for name in ("picture", "video") if name in record})

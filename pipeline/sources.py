@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,13 +16,16 @@ from .errors import SourceError
 from .pictures import PICTURE_SUFFIXES, read_picture
 
 if TYPE_CHECKING:
-    from av import VideoFrame
+    from av import Packet, VideoFrame, VideoStream
     from av.container import InputContainer
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".h264"})
 MAX_VIDEO_PIXELS = 8192 * 4320
 # Naming the demuxers keeps out playlists, which open other files and URLs, and text, which FFmpeg would draw.
 _DEMUXERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,h264,hevc,mjpeg,yuv4mpegpipe"
+# FFmpeg counts the padding of each row too.
+_LIMIT = {"max_pixels": str(MAX_VIDEO_PIXELS * 21 // 20)}
+_MOST_B_FRAMES, _MOST_FRAMING_BYTES, _TS_PACKET_SIZES = 8, 256, (188, 192, 204)
 _LIVE = re.compile(r"\w+://|/dev/video|(picamera|csi):\d+$")
 _TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 
@@ -40,105 +44,181 @@ def public_name(source: str | Path) -> str:
 
 def files_of(source: str | Path) -> list[Path]:
     """A file itself, or the pictures and videos under a folder, by name. Hidden ones are passed over."""
-    path = Path(source)
+    files, faults = listing(source, lambda folder: False)
+    for fault in faults:
+        raise SourceError(f"{fault.filename}: {fault.strerror}")
+    return files
+
+
+def listing(source: str | Path, passed_over: Callable[[Path], bool]) -> tuple[list[Path], list[OSError]]:
+    """`files_of`, with the faults of the folders that could not be listed."""
     if _LIVE.match(str(source)):
         raise SourceError(f"{public_name(source)}: cameras and URLs cannot be read; give a file or a folder")
     if not os.path.isdir(source):
-        return [path]
-
-    def refuse(fault: OSError) -> None:
-        raise SourceError(f"{fault.filename}: {fault.strerror}")
-
-    files = []
-    for folder, folders, names in os.walk(path, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+        return [Path(source)], []
+    files: list[Path] = []
+    faults: list[OSError] = []
+    for folder, folders, names in os.walk(source, onerror=faults.append):
+        folders[:] = [name for name in folders if not name.startswith(".") and not passed_over(Path(folder, name))]
         files += [Path(folder, name) for name in names if not name.startswith(".")]
     files = sorted(file for file in files if file.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES)
-    if not files:
+    if not files and not faults:
         raise SourceError(f"{source}: the folder holds no pictures or videos")
-    return files
+    return files, faults
+
+
+class Decoded(NamedTuple):
+    """A frame before its conversion to BGR, which a frame that is not searched is spared."""
+
+    number: int
+    time: float
+    raw: VideoFrame | np.ndarray
+
+    def frame(self) -> Frame:
+        return Frame(self.number, self.time, self.raw if isinstance(self.raw, np.ndarray) else _upright(self.raw))
+
+
+class _Damage(Exception):
+    """Ends the fast reading of a file."""
 
 
 class Source:
     """Iterating gives every frame that can be read, and then raises `SourceError` if that was not all of them."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, threads: int = 1) -> None:
+        self.path, self._threads = path, threads
         self.still = path.suffix.lower() in PICTURE_SUFFIXES
-        #: As the file declares it, once iteration has begun.
+        #: As the file declares them, once iteration has begun: its length, a frame's, and its creation time.
         self.seconds: float | None = None
+        self.period = 0.0
+        self.created: str | None = None
         self.dropped = 0
 
     def __iter__(self) -> Iterator[Frame]:
+        return (decoded.frame() for decoded in self.decoded())
+
+    def decoded(self) -> Iterator[Decoded]:
         if self.still:
-            yield Frame(0, 0.0, read_picture(self.path))
+            yield Decoded(0, 0.0, read_picture(self.path))
             return
+        given = 0
+        try:
+            for decoded in self._read(salvage=False):
+                yield decoded
+                given += 1
+        except _Damage:
+            # How FFmpeg patches over damage depends on its threads, and the pixels must not. So start again on one.
+            yield from itertools.islice(self._read(salvage=True), given, None)
+            raise SourceError(f"{self.path}: some frames are damaged or cut") from None
+
+    def _read(self, salvage: bool) -> Iterator[Decoded]:
         import av
 
         try:
             if not self.path.stat().st_size:
                 raise SourceError(f"{self.path}: the file is empty")
             options = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"}
-            container = av.open(f"file:{self.path}", container_options=options)
+            # Opening decodes a frame or two, so the limit on size is needed already.
+            container = av.open(f"file:{self.path}", options=dict(_LIMIT), container_options=options)
         except (av.error.InvalidDataError, av.error.ArgumentError, av.error.EOFError):
             raise SourceError(f"{self.path}: not a video, or one cut off before its index") from None
         except (OSError, av.FFmpegError) as fault:
             raise SourceError(f"{self.path}: {fault.strerror}") from None
         with container:
             try:
-                yield from self._frames(container)
+                yield from self._frames(container, self._track(container, salvage), salvage)
             except av.FFmpegError as fault:
+                if not salvage:
+                    raise _Damage from None
                 raise SourceError(f"{self.path}: reading stopped: {fault.strerror}") from None
 
-    def _frames(self, container: InputContainer) -> Iterator[Frame]:
+    def _track(self, container: InputContainer, salvage: bool) -> VideoStream:
         import av
 
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             raise SourceError(f"{self.path}: the file has no video track that can be decoded")
-        width, height = stream.codec_context.width, stream.codec_context.height
-        if width * height > MAX_VIDEO_PIXELS:
-            raise SourceError(f"{self.path}: {width}x{height} is past the limit of 8192x4320")
-        stream.codec_context.options = {"max_pixels": str(2 * MAX_VIDEO_PIXELS)}
-        period = 1 / float(stream.guessed_rate or 25)
+        codec = stream.codec_context
+        if codec.width * codec.height > MAX_VIDEO_PIXELS:
+            raise SourceError(f"{self.path}: {codec.width}x{codec.height} is past the limit of 8192x4320")
+        # These two decoders pass over damage in silence unless told to stop at it.
+        codec.options = _LIMIT | ({"err_detect": "explode"} if codec.name in ("hevc", "mjpeg") and not salvage else {})
+        codec.thread_type, codec.thread_count = "FRAME", 1 if salvage else self._threads
+        self.period = 1 / float(stream.guessed_rate or 25)
+        self.created = container.metadata.get("creation_time")
         self.seconds = container.duration / av.time_base if container.duration else None
-        kind = container.format.name.split(",")[0]
-        if kind == "avi" and stream.frames:
+        if _kind(container) == "avi" and stream.frames:
             # FFmpeg scales an AVI's duration to the bytes that remain, which would hide a cut.
             self.seconds = float(stream.frames * (stream.time_base or 0))
-        count, time, origin, reached, damaged = 0, 0.0, None, 0.0, False
+        return stream
+
+    def _frames(self, container: InputContainer, stream: VideoStream, salvage: bool) -> Iterator[Decoded]:
+        import av
+
+        kind, extent, tick = _kind(container), _Extent(), float(stream.time_base or 0)
+        held: list[Decoded] = []
+        count, time, origin = 0, 0.0, None
         for packet in container.demux():
-            stamp = packet.dts if packet.pts is None else packet.pts
-            if stamp is not None and packet.time_base:
-                reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+            extent.add(packet)
             if packet.stream is not stream:
                 continue
             try:
                 decoded = stream.decode(packet)
-            except av.error.InvalidDataError:
+            except av.FFmpegError:
+                if not salvage:
+                    raise
                 self.dropped += 1
                 continue
-            damaged = damaged or packet.is_corrupt
+            if not salvage and (packet.is_corrupt or any(frame.is_corrupt for frame in decoded)):
+                raise _Damage
             for frame in decoded:
-                damaged = damaged or frame.is_corrupt
                 # AVI stamps frames in the order they are stored, which is not the order they are shown.
-                stamped = float(((frame.dts if kind == "avi" else frame.pts) or 0) * (stream.time_base or 0))
+                stamped = ((frame.dts if kind == "avi" else frame.pts) or 0) * tick
                 origin = stamped if origin is None else origin
-                stamped -= origin
-                time = stamped if stamped > time or not count else time + period
-                yield Frame(count, time, _upright(frame))
+                time = stamped - origin if stamped - origin > time or not count else time + self.period
+                held.append(Decoded(count, round(time, 6), frame))
                 count += 1
+                # B frames are built on the frame after them, so they wait until that one has proved sound.
+                if salvage or frame.pict_type != av.video.frame.PictureType.B or len(held) > _MOST_B_FRAMES:
+                    yield from held
+                    held.clear()
+        yield from held
         if not count:
-            raise SourceError(f"{self.path}: no frame could be decoded")
+            cause = "" if stream.codec_context.width else ": it is damaged, or past the limit of 8192x4320"
+            raise SourceError(f"{self.path}: no frame could be decoded{cause}")
         # Matroska's and FLV's durations count from 0, and the others' from the first packet.
         start = 0 if kind in ("matroska", "flv") else (container.start_time or 0) / av.time_base
-        if self.seconds and reached - start < self.seconds - max(0.1, 1.5 * period):
+        if self.seconds and extent.reached - start < self.seconds - max(0.1, 1.5 * self.period):
             raise SourceError(f"{self.path}: the file is cut short, at {time:.1f} s of {self.seconds:.1f} s")
-        if self.dropped or damaged:
-            raise SourceError(f"{self.path}: some frames are damaged or cut")
+        if kind == "mpegts" and all(container.size % size for size in _TS_PACKET_SIZES):
+            raise SourceError(f"{self.path}: the file is cut short, at {time:.1f} s")
+        if kind == "matroska" and extent.skipped and count < time / self.period:
+            raise SourceError(f"{self.path}: part of the file is damaged, and its frames are missing")
+
+
+class _Extent:
+    """How far a file's packets reach in time, and whether FFmpeg stepped over bytes between them."""
+
+    def __init__(self) -> None:
+        self.reached, self.skipped = 0.0, False
+        self._start = self._end = 0
+
+    def add(self, packet: Packet) -> None:
+        stamp = packet.dts if packet.pts is None else packet.pts
+        if stamp is not None and packet.time_base:
+            self.reached = max(self.reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+        if packet.pos is not None:
+            self.skipped |= 0 < self._end < packet.pos - _MOST_FRAMING_BYTES
+            # Packets of one block share a position.
+            self._start, self._end = packet.pos, (self._end if packet.pos == self._start else packet.pos) + packet.size
+
+
+def _kind(container: InputContainer) -> str:
+    return container.format.name.split(",")[0]
 
 
 def _upright(frame: VideoFrame) -> np.ndarray:
-    picture = frame.to_ndarray(format="bgr24")
+    # Twice as fast as asking FFmpeg for BGR, for the same pixels.
+    picture = cv2.cvtColor(frame.to_ndarray(format="rgb24", threads=1), cv2.COLOR_RGB2BGR)
     turn = _TURNS.get(round(frame.rotation) % 360)
     return picture if turn is None else cv2.rotate(picture, turn)

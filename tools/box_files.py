@@ -9,8 +9,8 @@ from pathlib import Path, PureWindowsPath
 
 from signproof.pipeline import Detection, InputError, SourceError
 from signproof.pipeline.detector import foreign_detections
-from signproof.pipeline.events import Boxes
 from signproof.pipeline.files import read_text
+from signproof.pipeline.segment import Boxes
 from signproof.pipeline.sources import Frame, Source
 
 

@@ -1,0 +1,109 @@
+"""Choosing which frames to search for signs, and searching them while later ones are decoded."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import cache, partial
+from time import perf_counter
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from .detector import Detection
+from .errors import SourceError
+from .sources import Decoded, Frame, Source
+from .tracker import Sighting
+
+if TYPE_CHECKING:
+    from .recognizer import Recognizer
+
+#: Frames this far apart are always searched: every third at 25 and 30 a second, and all at 12 or fewer.
+_STRIDE_S, _LONGEST_STRIDE = 0.082, 12
+
+T = TypeVar("T")
+
+
+class Searched(NamedTuple):
+    frame: Frame
+    sightings: list[Sighting]
+    #: Milliseconds of decoding, detecting and reading.
+    laps: tuple[float, float, float]
+
+
+#: A search that is under way, or not yet begun. Calling it gives the result.
+_Pending = Callable[[], Searched]
+
+
+def search(
+    recognizer: Recognizer,
+    source: Source,
+    detect: Callable[[Frame], list[Detection]],
+    *,
+    every_frame: bool,
+    spare: bool,
+    threads: int,
+) -> Iterator[tuple[Searched, bool]]:
+    """The chosen frames in order, each with True. With `spare`, the others are searched too, and come with False.
+
+    The frames between two strides are chosen if a sign came or went there. That depends on the pictures alone, so the
+    threads change nothing.
+    """
+    faults: list[SourceError] = []
+
+    def look(decoded: Decoded, waited: float) -> Searched:
+        start, frame = perf_counter(), decoded.frame()
+        converted, detections = perf_counter(), detect(frame)
+        detected = perf_counter()
+        views = [(found.box, recognizer.guard.view(frame.picture, found.box)) for found in detections]
+        sightings = [Sighting(box, recognizer.read_view(view), view) for box, view in views]
+        laps = waited + converted - start, detected - converted, perf_counter() - detected
+        return Searched(frame, sightings, (1000 * laps[0], 1000 * laps[1], 1000 * laps[2]))
+
+    def strides() -> Iterator[list[tuple[Decoded, float]]]:
+        """Each ends in a frame that is always searched."""
+        stride: list[tuple[Decoded, float]] = []
+        last, start = -1.0, perf_counter()
+        try:
+            for decoded in source.decoded():
+                stride.append((decoded, perf_counter() - start))
+                if every_frame or decoded.time - last >= _STRIDE_S or len(stride) == _LONGEST_STRIDE:
+                    yield stride
+                    stride, last = [], decoded.time
+                start = perf_counter()
+        except SourceError as fault:
+            faults.append(fault)
+        if stride:
+            yield stride
+
+    def chosen() -> Iterator[tuple[_Pending, bool]]:
+        signs = 0
+        for between, end in ahead(((stride[:-1], begin(*stride[-1])) for stride in strides()), depth):
+            before, signs = signs, 0 if every_frame else len(end().sightings)
+            if signs != before or spare:
+                yield from ((begin(*frame), signs != before) for frame in between)
+            yield end, True
+
+    def begin(decoded: Decoded, waited: float) -> _Pending:
+        return pool.submit(look, decoded, waited).result if pool else cache(partial(look, decoded, waited))
+
+    with ExitStack() as stack:
+        pool, depth = None, 0
+        if threads > 1 and not source.still:
+            from concurrent.futures import ThreadPoolExecutor
+
+            pool, depth = ThreadPoolExecutor(threads), threads
+            stack.callback(pool.shutdown, cancel_futures=True)
+        for pending, wanted in ahead(chosen(), depth):
+            yield pending(), wanted
+    for fault in faults:
+        raise fault
+
+
+def ahead(items: Iterable[T], depth: int) -> Iterator[T]:
+    """The same items, each made `depth` items before it is given."""
+    waiting: deque[T] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > depth:
+            yield waiting.popleft()
+    yield from waiting
