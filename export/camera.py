@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from .chance import Chance
@@ -16,7 +15,8 @@ def blur(x: Tensor, across: Tensor, down: Tensor) -> Tensor:
     steps = torch.arange(x.shape[-1], device=x.device)
     distances = -0.5 * (steps[:, None] - steps) ** 2
     rows, columns = ((distances / (deviation + 0.05) ** 2).softmax(-1) for deviation in (down, across))
-    return rows @ x @ columns.mT
+    # Denormal weights would slow a CPU's products many times over.
+    return (rows * (rows > 1e-5)) @ x @ (columns * (columns > 1e-5)).mT
 
 
 def photograph(x: Tensor, severity: Tensor, blurring: float = 1.0) -> Tensor:
@@ -29,11 +29,11 @@ def photograph(x: Tensor, severity: Tensor, blurring: float = 1.0) -> Tensor:
     across, down = chance.grid(x.shape[-1])
     slope = chance.normal(4) * across + chance.normal(4) * down + chance.normal(2)
     shadow = 1 - strikes(0.3) * chance.uniform(0.2, 0.75) * slope.sigmoid()
-    dapple = F.interpolate(torch.randn(len(x), 1, 6, 6, device=x.device), x.shape[-2:], mode="bilinear")
+    dapple = chance.blotches(6, x.shape[-1])
     x = x * (shadow * (dapple * strikes(0.25) * chance.uniform(0, 0.45)).exp())
 
     grey = x.mean(1, keepdim=True)
-    monochrome = strikes(0.06)
+    monochrome = strikes(0.1)
     x = torch.lerp(grey, x, (chance.normal(0.4) * strikes(0.8) + chance.normal(0.08)).exp())
     x = torch.lerp(x, x.roll(1, 1), chance.normal(0.1) * strikes(0.4))
     level = grey.mean((2, 3), keepdim=True) + 1
@@ -46,15 +46,17 @@ def photograph(x: Tensor, severity: Tensor, blurring: float = 1.0) -> Tensor:
     soft = strikes(0.4) * chance.uniform(0.3, 1.1)
     motion = strikes(0.15) * chance.uniform(0, 1.3), strikes(0.1) * chance.uniform(0, 1.0)
     x = blur(x, blurring * (soft + motion[0]), blurring * (soft + motion[1]))
-    x = 255 * (x / 255).clamp(1e-4, 1) ** (chance.normal(0.25) * strikes(0.6)).exp()
+    x = 255 * ((x / 255).clamp(1e-4, 1).log() * (chance.normal(0.25) * strikes(0.6)).exp()).exp()
     # Cameras sharpen luminance and smear colour.
-    smooth = F.avg_pool2d(x, 3, 1, 1, count_include_pad=False)
+    smooth = blur(x, *[torch.full((1, 1), 0.8, device=x.device)] * 2)
     detail = x - smooth
     edges = detail.mean(1, keepdim=True)
     x = x + edges * (strikes(0.3) * chance.uniform(0, 2)) - (detail - edges) * strikes(0.5)
     x = x + torch.randn_like(x) * (strikes(0.4) * chance.uniform(0, 1) * (1 + 0.06 * x.std((1, 2, 3), keepdim=True)))
     x = _compress(x, strikes(0.4) * chance.uniform(0, 0.5) * x.std((1, 2, 3), keepdim=True) + 0.01)
-    return torch.where(monochrome, x.mean(1, keepdim=True), x).clamp(0, 255).round()
+    # A monochrome sensor has its own mix of the colours, and an infrared one sees red paint as pale.
+    mix = (chance.normal(0.7, 3) + 0.3 * torch.arange(3, device=x.device)[:, None, None]).softmax(1)
+    return torch.where(monochrome, (x * mix).sum(1, keepdim=True), x).clamp(0, 255).round()
 
 
 def _compress(x: Tensor, step: Tensor) -> Tensor:

@@ -27,6 +27,13 @@ class Chance:
     def choice(self, pool: Tensor) -> Tensor:
         return pool[torch.randint(len(pool), (self.count,), device=self.device)]
 
+    def blotches(self, cells: int, side: int) -> Tensor:
+        """Smooth noise, with about this many blotches across."""
+        coarse = torch.randn(self.count, 1, cells, cells, device=self.device)
+        steps = torch.arange(side, device=self.device)[:, None] * ((cells - 1) / (side - 1))
+        spread = (1 - (steps - torch.arange(cells, device=self.device)).abs()).clamp(min=0)
+        return spread @ coarse @ spread.T
+
     def grid(self, side: int) -> tuple[Tensor, Tensor]:
         """The x and y of pixel centres, from -1 to 1."""
         steps = (torch.arange(side, device=self.device) + 0.5) * (2 / side) - 1

@@ -13,6 +13,7 @@ from torch import Tensor
 from signproof.pipeline.backends import open_network
 from signproof.pipeline.encoding import LEVELS, ZERO, decode, standardise
 from signproof.pipeline.errors import BundleError
+from signproof.pipeline.proof.resample import resample
 from signproof.pipeline.proof.sticker import FULL_VOTE, with_positions
 
 from . import calibrate, render
@@ -31,6 +32,8 @@ MAX_COST = 0.3
 #: The largest mean distance of an int8 network's outputs from torch's, after a sigmoid.
 MAX_ERROR = 0.03
 _SAMPLES, _CHUNK = 2048, 256
+#: The rendered pictures that stand in for a label's validation photographs, at least, and for a whole pack's.
+_PER_LABEL, _PER_PACK = 40, 3000
 
 Forward = Callable[[np.ndarray], np.ndarray]
 
@@ -43,10 +46,11 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
     torch.manual_seed(run.seed)
     corpus.decoys = mine_decoys(networks["finder"], corpus)
     inputs = {
-        name: recipe(corpus).inputs(min(_SAMPLES, 8 * len(corpus.exact))).round() for name, recipe in RECIPES.items()
+        name: recipe(corpus).inputs(min(_SAMPLES, 64 * len(run.pack.labels))).round()
+        for name, recipe in RECIPES.items()
     }
     layers = {name: quantise(networks[name], inputs[name], bounded=name == "noise") for name in RECIPES}
-    samples = {name: _levels(inputs[name][:: len(inputs[name]) // 16 + 1]) for name in RECIPES}
+    samples = {name: render.levels(inputs[name][:: len(inputs[name]) // 16 + 1]) for name in RECIPES}
     # ONNX stands for both files here; `write_bundle` then checks that both equal the same integers.
     int8 = {name: _int8(to_onnx(layers[name])) for name in RECIPES}
     floats = {name: _float(networks[name]) for name in RECIPES}
@@ -58,8 +62,8 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
     voters = networks["sticker"]
     assert isinstance(voters, Voters)
     quorum = voters.quorum.numpy().astype(np.float64)
-    crops, labels = corpus.exact_crops()
-    sets = [(crops, labels), _degraded(corpus)]
+    sets = _validation_sets(corpus)
+    crops, labels = sets[0]
     outputs = [_outputs(int8, given, quorum) for given, _ in sets]
     true = [run.pack.table[given] for _, given in sets]
     margins = {name: calibrate.margins(run.pack, [o[name] for o in outputs], true) for name in ("noise", "sticker")}
@@ -79,7 +83,12 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
         "pack": run.pack.name,
         "trained_on": run.pack.credits,
         **run.choices,
-        "validation": {"crops": len(labels), "accuracy_torch": before, "accuracy_int8": after},
+        "validation": {
+            "crops": len(labels),
+            "photographs": len(corpus.exact),
+            "accuracy_torch": before,
+            "accuracy_int8": after,
+        },
         "margins": {
             name: {feature: round(float(m), 2) for (feature, _), m in zip(run.pack.values, margin, strict=True)}
             for name, margin in margins.items()
@@ -95,14 +104,23 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
     return card
 
 
-def _degraded(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
-    """The validation signs as a worse camera and a looser box might show them."""
-    ids = torch.arange(len(corpus.exact))
+def _validation_sets(corpus: Corpus) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Crops and labels: the signs as photographed, and as a worse camera and a looser box might show them."""
+    photographs, count = torch.tensor(list(corpus.exact), dtype=torch.long), len(corpus.pack.labels)
+    drawn = Chance(max(_PER_PACK, _PER_LABEL * count), corpus.device).choice(corpus.signs)
+    drawn = drawn[~torch.isin(corpus.labels[drawn], corpus.labels[photographs])]
+    ids = torch.cat([photographs, drawn])
+    clean = [resample(pixels)[None] for pixels in corpus.exact.values()] + _rendered(corpus, drawn, 0.25)
+    return [(np.concatenate(crops), corpus.labels[ids].numpy()) for crops in (clean, _rendered(corpus, ids, 1))]
+
+
+def _rendered(corpus: Corpus, ids: Tensor, worst: float) -> list[np.ndarray]:
     crops = []
-    for chunk in ids.split(_CHUNK):
+    for chunk in ids.split(_CHUNK) if len(ids) else []:
         chance = Chance(len(chunk), corpus.device)
-        crops.append(_levels(render.toned(corpus, render.crops(corpus, chunk, chance.uniform(), chance.happens(0.1)))))
-    return np.concatenate(crops), corpus.labels[ids].numpy()
+        x = render.crops(corpus, chunk, chance.uniform(0, worst), chance.happens(0.1 * (worst == 1)))
+        crops.append(render.levels(render.toned(corpus, x)))
+    return crops
 
 
 def _outputs(forward: dict[str, Forward], crops: np.ndarray, quorum: np.ndarray) -> dict[str, np.ndarray]:
@@ -117,10 +135,6 @@ def _outputs(forward: dict[str, Forward], crops: np.ndarray, quorum: np.ndarray)
 
 def _sigmoid(logits: np.ndarray) -> np.ndarray:
     return (1 + np.tanh(logits / 2)) / 2
-
-
-def _levels(x: Tensor) -> np.ndarray:
-    return x.permute(0, 2, 3, 1).to(torch.uint8).contiguous().numpy()
 
 
 def _chunked(forward: Forward) -> Forward:

@@ -1,4 +1,4 @@
-"""Labelled sets: one sign a picture, as in GTSRB, or road scenes, as in GTSDB."""
+"""Labelled sets with one sign a picture: GTSRB's CSV files, or a folder per label."""
 
 from __future__ import annotations
 
@@ -7,18 +7,19 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from signproof.pipeline.errors import DataError
 from signproof.pipeline.files import read_text
-from signproof.pipeline.pack import UNKNOWN, Pack
+from signproof.pipeline.pack import MAX_LABELS, UNKNOWN, Pack
 from signproof.pipeline.pictures import PICTURE_SUFFIXES, Box
 from signproof.pipeline.sources import files_of
 
-_GTSDB_SCENES, _GTSDB_TRAINING = 900, 600
+#: The label of a box that is a sign, but not known to be one of the pack's.
+UNNAMED = -1
 _BOX_COLUMNS = ("Roi.X1", "Roi.Y1", "Roi.X2", "Roi.Y2")
 
 
@@ -27,7 +28,7 @@ class Example:
     path: Path
     #: None where the picture is the sign.
     box: Box | None
-    #: An index into the pack's labels, or one past them for `unknown`.
+    #: An index into the pack's labels, one past them for `unknown`, or `UNNAMED`.
     label: int
 
     def box_in(self, picture: np.ndarray) -> Box:
@@ -48,33 +49,15 @@ def read_crops(path: Path, pack: Pack, *, test: bool = False) -> list[Example]:
     """From a CSV file, from a folder's training (or test) CSV files, or from a folder per label."""
     examples = []
     if path.is_dir() and not _tables(path, test):
-        examples = _read_folders(path, (*pack.labels, UNKNOWN) if test else pack.labels)
+        examples = _read_folders(path, (*pack.labels, UNKNOWN))
     for table in _tables(path, test) if path.is_dir() else [path]:
-        rows = _rows(table)
+        rows = rows_of(table)
         wanted = _columns(table, rows)
         for line, row in rows:
-            examples.append(_example(table, line, [row[i] for i in wanted if i < len(row)], pack))
+            examples.append(example_from(table, line, [row[i] for i in wanted if i < len(row)], pack))
     if not examples:
         raise DataError(f"{path}: no labelled pictures")
     return examples
-
-
-def read_scenes(folder: Path, pack: Pack, *, test: bool = False) -> dict[Path, list[Example]]:
-    """Each picture in the folder, with its signs from gt.txt. GTSDB's own split applies to its 900 scenes."""
-    table = folder / "gt.txt"
-    signs = defaultdict(list)
-    for line, row in _rows(table):
-        example = _example(table, line, row, pack)
-        signs[example.path.stem].append(example)
-    paths = sorted(path for path in folder.iterdir() if path.suffix.lower() in PICTURE_SUFFIXES)
-    for stem in sorted(signs.keys() - {path.stem for path in paths}):
-        raise DataError(f"{table}: there is no picture {signs[stem][0].path.name}")
-    if [path.stem for path in paths] == [f"{number:05}" for number in range(_GTSDB_SCENES)]:
-        paths = paths[_GTSDB_TRAINING:] if test else paths[:_GTSDB_TRAINING]
-    if not any(signs[path.stem] for path in paths):
-        raise DataError(f"{table}: no labelled signs")
-    # gt.txt may name a picture by another suffix than the copy at hand has.
-    return {path: [replace(sign, path=path) for sign in signs[path.stem]] for path in paths}
 
 
 def split_by_sign(examples: list[Example]) -> tuple[list[Example], list[Example]]:
@@ -122,7 +105,7 @@ def _read_folders(root: Path, names: tuple[str, ...]) -> list[Example]:
     return examples
 
 
-def _rows(table: Path) -> Iterator[tuple[int, list[str]]]:
+def rows_of(table: Path) -> Iterator[tuple[int, list[str]]]:
     lines = read_text(table, DataError).splitlines()
     # GTSRB's authors use semicolons, and its common repackaging uses commas.
     delimiter = max(";,\t", key="".join(lines[:20]).count)
@@ -131,7 +114,7 @@ def _rows(table: Path) -> Iterator[tuple[int, list[str]]]:
             yield line, cells
 
 
-def _example(table: Path, line: int, cells: list[str], pack: Pack) -> Example:
+def example_from(table: Path, line: int, cells: list[str], pack: Pack | None = None) -> Example:
     try:
         x0, y0, x1, y1, label = (int(cell.removesuffix(".0")) for cell in cells[1:6])
         if not cells[0]:
@@ -139,8 +122,9 @@ def _example(table: Path, line: int, cells: list[str], pack: Pack) -> Example:
     except ValueError:
         message = f"expected a file name, four whole box edges and a class number, not {cells}"
         raise DataError(f"{table}, line {line}: {message}") from None
-    if not 0 <= label < len(pack.labels):
-        raise DataError(f"{table}, line {line}: class {label} is not one of 0 to {len(pack.labels) - 1}")
+    count = len(pack.labels) if pack else MAX_LABELS
+    if not 0 <= label < count:
+        raise DataError(f"{table}, line {line}: class {label} is not one of 0 to {count - 1}")
     if not (0 <= x0 <= x1 and 0 <= y0 <= y1):
         raise DataError(f"{table}, line {line}: ({x0}, {y0}, {x1}, {y1}) is not a box")
     # The far edges in these files are inclusive.

@@ -1,22 +1,25 @@
-"""A pack's drawings as BGRA pictures cropped to the sign, with the variants that can be derived from them."""
+"""The drawings that a pack names, with the variants that can be derived from them."""
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
-import cv2
 import numpy as np
 
 from signproof.pipeline.errors import DataError
 from signproof.pipeline.pack import Pack
 
+from .artwork import SUFFIXES, read_drawing, trimmed
 from .datasets import stable_hash
-from .numerals import typeset_numbers
+from .numerals import Typesetter
 
-_SIDE = 128
-_YELLOW = np.array([0.12, 0.8, 1.0, 1.0])
+#: Numbers that a numbered sign may show, which are strangers unless they are labels.
+_NUMBERS = range(5, 135, 5)
 
 
 @dataclass(frozen=True)
@@ -27,76 +30,96 @@ class Drawing:
     weight: float = 1.0
 
 
-def known_drawings(folder: Path, pack: Pack) -> list[Drawing]:
-    files = _files(folder)
-    given = [
-        Drawing(read_drawing(files[name]), index)
-        for index, entry in enumerate(pack.entries.values())
-        for name in _matching(files, entry.get("drawings", []), folder)
-    ]
-    numbers = {index: entry["number"] for index, entry in enumerate(pack.entries.values()) if "number" in entry}
-    hosts = [(drawing.pixels, numbers[drawing.label]) for drawing in given if drawing.label in numbers]
-    for index, number in numbers.items():
-        given += [Drawing(pixels, index, 0.5) for pixels in typeset_numbers(hosts, number)]
-    return _with_yellow_fields(given)
+class Drawings:
+    """The files under one folder. A pack names them by patterns, with or without the suffix."""
 
+    def __init__(self, folder: Path, pack: Pack) -> None:
+        self._folder, self._pack = folder, pack
+        self._given = [
+            (index, drawing if isinstance(drawing, dict) else {"file": drawing})
+            for index, entry in enumerate(pack.entries.values())
+            for drawing in entry.get("drawings", [])
+        ]
+        self._named = {path for index, drawing in self._given for path in self._files(drawing["file"], index)}
 
-def unknown_drawings(folder: Path, pack: Pack, split: str) -> list[Drawing]:
-    """Signs outside the pack. A tenth each of the designs are held out as `validation` and as `test`."""
-    files = _files(folder)
-    taken = [pattern for entry in pack.entries.values() for pattern in entry.get("drawings", [])]
-    taken += pack.unknown.get("exclude", [])
-    drawings = []
-    for name in _matching(files, pack.unknown.get("drawings", []), folder):
-        # `--g2` and the like mark national versions of one design, which belong in one split.
-        share = {0: "test", 1: "validation"}.get(stable_hash(name.rsplit("--g", 1)[0]) % 10, "train")
-        if share == split and not any(fnmatchcase(name, pattern) for pattern in taken):
-            drawings.append(Drawing(read_drawing(files[name]), len(pack.labels)))
-    return _with_yellow_fields(drawings) if split == "train" else drawings
+    def known(self) -> tuple[list[Drawing], list[Drawing]]:
+        """Those of the labels, and the strangers that differ from a label by a detail."""
+        pack = self._pack
+        known = [
+            Drawing(_adjusted(read_drawing(path), drawing), index)
+            for index, drawing in self._given
+            for path in self._files(drawing["file"], index)
+        ]
+        lookalikes = [Drawing(read_drawing(path), len(pack.labels)) for path in self._strangers("lookalikes")]
+        # Labels whose names differ only by their number share a design.
+        designs: dict[str, dict[int, int]] = defaultdict(dict)
+        for index, (label, entry) in enumerate(pack.entries.items()):
+            if "number" in entry:
+                designs[re.sub(r"\d+", "#", label)][index] = entry["number"]
+        hosts = {name: [(d.pixels, at[d.label]) for d in known if d.label in at] for name, at in designs.items()}
+        typesetter = Typesetter([host for found in hosts.values() for host in found])
+        for name, numbers in designs.items():
+            for index, number in numbers.items():
+                known += [Drawing(pixels, index, 0.5) for pixels in typesetter(hosts[name], number, 24)]
+            for number in sorted(set(_NUMBERS) - set(numbers.values())):
+                lookalikes += [Drawing(p, len(pack.labels), 0.15) for p in typesetter(hosts[name], number, 6)]
+        return _with_other_fields(known), _with_other_fields(lookalikes)
 
+    def unknown(self, split: str) -> list[Drawing]:
+        """Signs outside the pack. A tenth each of the designs are held out as `validation` and as `test`."""
+        drawings, lookalikes = [], set(self._strangers("lookalikes"))
+        for path in self._strangers("drawings"):
+            # `--g2` and the like mark national versions of one design, which belong in one split.
+            design = path.relative_to(self._folder).with_suffix("").as_posix().rsplit("--g", 1)[0]
+            if {0: "test", 1: "validation"}.get(stable_hash(design) % 10, "train") == split and path not in lookalikes:
+                drawings.append(Drawing(read_drawing(path), len(self._pack.labels)))
+        return _with_other_fields(drawings) if split == "train" else drawings
 
-def read_drawing(path: Path) -> np.ndarray:
-    data = path.read_bytes()
-    if path.suffix.lower() == ".svg":
-        import resvg_py
+    def _strangers(self, key: str) -> list[Path]:
+        unknown = self._pack.unknown
+        paths = dict.fromkeys(path for pattern in unknown.get(key, []) for path in self._files(pattern, key))
+        names = {path: path.relative_to(self._folder).with_suffix("").as_posix() for path in paths}
+        excluded = {p for p, name in names.items() for given in unknown.get("exclude", []) if fnmatchcase(name, given)}
+        return [path for path in paths if path not in self._named and path not in excluded]
 
-        try:
-            data = bytes(resvg_py.svg_to_bytes(svg_path=str(path), width=_SIDE))
-        except ValueError as fault:
-            raise DataError(f"{path}: {fault}") from None
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) if data else None
-    if pixels is None or pixels.dtype != np.uint8 or pixels.shape[2:] != (4,) or pixels[..., 3].max() < 128:
-        raise DataError(f"{path}: a drawing must be an SVG, or an 8-bit PNG that is transparent around the sign")
-    x, y, width, height = cv2.boundingRect((pixels[..., 3] >= 128).astype(np.uint8))
-    # Premultiplied, so that the colour of transparent pixels does not bleed into the rim.
-    pixels = cv2.cvtColor(pixels[y : y + height, x : x + width], cv2.COLOR_RGBA2mRGBA)
-    size = [max(1, round(side * _SIDE / max(width, height))) for side in (width, height)]
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-
-
-def has_red_rim(pixels: np.ndarray) -> bool:
-    """Whether this is a light field in a red rim, and not a rectangle, as European warnings and bans are."""
-    blue, green, red = pixels[pixels[..., 3] > 250][:, :3].astype(int).T
-    rim, field = (red > green + 70) & (red > blue + 60) & (green < 110), (red > 200) & (green > 160)
-    return bool(pixels[..., 3].mean() < 220 and 0.15 < rim.mean() < 0.6 and field.mean() > 0.2)
-
-
-def _with_yellow_fields(drawings: list[Drawing]) -> list[Drawing]:
-    # Poland and the Nordic countries paint the field yellow.
-    rimmed = [drawing for drawing in drawings if has_red_rim(drawing.pixels)]
-    return drawings + [Drawing((d.pixels * _YELLOW).astype(np.uint8), d.label, d.weight / 6) for d in rimmed]
-
-
-def _files(folder: Path) -> dict[str, Path]:
-    paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".png", ".svg"))
-    return {path.relative_to(folder).with_suffix("").as_posix(): path for path in paths}
-
-
-def _matching(files: dict[str, Path], patterns: list[str], folder: Path) -> list[str]:
-    names = []
-    for pattern in patterns:
-        found = [name for name in files if fnmatchcase(name, pattern)]
+    def _files(self, pattern: str, owner: int | str) -> list[Path]:
+        given = Path(pattern.replace("\\", "/"))
+        folder = self._folder / given.parent
+        paths = sorted(folder.iterdir()) if folder.is_dir() else []
+        paths = [path for path in paths if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")]
+        found = [path for path in paths if given.name in (path.name, path.stem)] or [
+            path for path in paths if fnmatchcase(path.stem, given.name) or fnmatchcase(path.name, given.name)
+        ]
         if not found:
-            raise DataError(f"{folder}: no PNG or SVG drawing matches the pack's {pattern!r}")
-        names += found
-    return names
+            key = f"unknown.{owner}" if isinstance(owner, str) else f"labels.{self._pack.labels[owner]}.drawings"
+            raise DataError(f"{self._pack.origin}: {key}: no drawing under {self._folder} matches {pattern!r}")
+        return found
+
+
+def _adjusted(pixels: np.ndarray, drawing: dict[str, Any]) -> np.ndarray:
+    if "crop" in drawing:
+        x0, y0, x1, y1 = (np.array(drawing["crop"]) * np.tile(pixels.shape[1::-1], 2)).astype(int)
+        part = pixels[y0 : y1 + 1, x0 : x1 + 1]
+        if part[..., 3].max() < 128:
+            raise DataError(f"the crop of {drawing['file']} holds nothing of the sign")
+        pixels = trimmed(part)
+    if drawing.get("board"):
+        pixels = np.pad(pixels, ((3, 3), (3, 3), (0, 0)))
+        pixels = trimmed(np.minimum(pixels, pixels[..., 3:]) + (255 - pixels[..., 3:]))
+    return np.ascontiguousarray(pixels[:, ::-1]) if drawing.get("mirror") else pixels
+
+
+def _with_other_fields(drawings: list[Drawing]) -> list[Drawing]:
+    """Poland and the Nordic countries paint a red rim's field yellow. A yellow sign may be fluorescent green."""
+    variants = []
+    for drawing in drawings:
+        pixels = drawing.pixels.copy()
+        blue, green, red = pixels[pixels[..., 3] > 250][:, :3].astype(int).T
+        rim, field = (red > green + 70) & (red > blue + 60) & (green < 110), (red > 200) & (green > 160)
+        if pixels[..., 3].mean() < 220 and 0.15 < rim.mean() < 0.6 and field.mean() > 0.2:
+            variants.append(Drawing((pixels * (0.12, 0.8, 1, 1)).astype(np.uint8), drawing.label, drawing.weight / 6))
+        elif (field & (blue < 110)).mean() > 0.45:
+            yellow = (pixels[..., 1] > 1.5 * pixels[..., 0]) & (pixels[..., 1] > 0.6 * pixels[..., 2])
+            pixels[yellow, 1:3] = pixels[yellow, 2:3] * (0.95, 0.76)
+            variants.append(Drawing(pixels, drawing.label, drawing.weight / 6))
+    return drawings + variants

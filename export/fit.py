@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -19,14 +19,18 @@ from .network import Network
 from .recipes import Recipe
 
 CHECKPOINT_SECONDS = 20.0
+#: On a CPU, rendering costs more than learning. So a round renders this many batches, and passes over them thrice.
+_FRESH, _PASSES = 6, 3
+ROUND = _FRESH * _PASSES
 
 
-def fit(recipe: Recipe, path: Path, steps: int, batch: int, seed: int) -> Network:
-    """Train to `steps`, going on from the checkpoint at `path` if there is one."""
+def fit(recipe: Recipe, network: Network, path: Path, steps: int, batch: int, seed: int, warm: bool = False) -> None:
+    """Train to `steps`, going on from the checkpoint at `path` if there is one.
+
+    A `warm` network has learnt another pack: it takes smaller steps, and meets the whole threat sooner.
+    """
     device = recipe.corpus.device
     gpu = device.type == "cuda"
-    torch.manual_seed(seed)
-    network = recipe.network(recipe.corpus.pack).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     initial = {name: tensor.clone() for name, tensor in network.state_dict().items()}
     rate, progress = torch.zeros((), device=device), torch.zeros((), device=device)
     groups = [
@@ -35,12 +39,16 @@ def fit(recipe: Recipe, path: Path, steps: int, batch: int, seed: int) -> Networ
     ]
     optimiser = torch.optim.AdamW(groups, lr=rate, betas=(0.9, 0.99), capturable=gpu, fused=gpu or None)
 
+    def fresh_loss() -> Tensor:
+        return recipe.loss(network, recipe.examples(batch, network), progress)
+
     # Fusing the many small operations of rendering halves a step's time on a GPU.
-    loss_of = torch.compile(recipe.loss, dynamic=False, disable=not gpu)
+    fresh_loss = torch.compile(fresh_loss, dynamic=False) if gpu else fresh_loss
+    waiting: list[Sequence[Tensor]] = []
 
     def learn() -> Tensor:
         optimiser.zero_grad()
-        loss = loss_of(network, batch, progress)
+        loss = recipe.loss(network, waiting.pop(), progress) if waiting else fresh_loss()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         optimiser.step()
@@ -62,11 +70,13 @@ def fit(recipe: Recipe, path: Path, steps: int, batch: int, seed: int) -> Networ
         for step in bar:
             # Seeding each step makes a resumed run draw the batches that an unbroken one would.
             torch.manual_seed(stable_hash(f"{seed}/{path.stem}/{step}"))
+            if not gpu and not waiting:
+                waiting += _round(recipe, network, batch)
             share = step / steps
-            progress.fill_(share)
-            rate.fill_(recipe.rate * min((step + 1) / (0.02 * steps + 1), 1, (1 - share) / 0.7))
+            progress.fill_(share + 0.1 * warm)
+            rate.fill_(recipe.rate * (0.6 if warm else 1) * min((step + 1) / (0.02 * steps + 1), 1, (1 - share) / 0.7))
             loss = learn()
-            due = step + 1 == steps or time.monotonic() - saved > CHECKPOINT_SECONDS
+            due = step + 1 == steps or (not waiting and time.monotonic() - saved > CHECKPOINT_SECONDS)
             if due or step % 100 == 0:
                 if not math.isfinite(loss.item()):
                     raise DataError(f"training {path.stem} diverged at step {step}; try another --seed")
@@ -74,7 +84,12 @@ def fit(recipe: Recipe, path: Path, steps: int, batch: int, seed: int) -> Networ
             if due:
                 checkpoint.save(path, network, optimiser, step + 1, steps)
                 saved = time.monotonic()
-    return network.eval()
+
+
+def _round(recipe: Recipe, network: Network, batch: int) -> list[Sequence[Tensor]]:
+    parts = [torch.cat(part) for part in zip(*(recipe.examples(batch, network) for _ in range(_FRESH)), strict=True)]
+    order = torch.cat([torch.randperm(len(parts[0])) for _ in range(_PASSES)])
+    return [[part[chosen] for part in parts] for chosen in order.chunk(ROUND)]
 
 
 def _recorded(learn: Callable[[], Tensor]) -> Callable[[], Tensor]:

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_CENTRE, _SCALE = 128, 64
+CENTRE, SCALE = 128, 64
 
 
 class Conv(NamedTuple):
@@ -26,23 +26,23 @@ class Network(nn.Module):
         super().__init__()
         self.plan = plan
         widths = [inputs, *(conv.channels for conv in plan)]
-        self._convs = [nn.Conv2d(width, *conv, bias=False) for width, conv in zip(widths, plan, strict=False)]
-        self._norms = [nn.BatchNorm2d(conv.channels) for conv in plan[:-1]]
-        self.convs, self.norms = nn.ModuleList(self._convs), nn.ModuleList(self._norms)
+        self.convolutions = [nn.Conv2d(width, *conv, bias=False) for width, conv in zip(widths, plan, strict=False)]
+        self.batch_norms = [nn.BatchNorm2d(conv.channels) for conv in plan[:-1]]
+        self.convs, self.norms = nn.ModuleList(self.convolutions), nn.ModuleList(self.batch_norms)
         self.bias = nn.Parameter(torch.zeros(plan[-1].channels))
-        first = self._convs[0].weight.data
+        first = self.convolutions[0].weight.data
         first -= first.mean((1, 2, 3), keepdim=True)
 
     def forward(self, x: Tensor) -> Tensor:
         x = _centred(x)
-        for conv, norm in zip(self._convs, self._norms, strict=False):
+        for conv, norm in zip(self.convolutions, self.batch_norms, strict=False):
             x = norm(conv(x)).relu_()
-        return self._convs[-1](x).float() + self.bias[:, None, None]
+        return self.convolutions[-1](x).float() + self.bias[:, None, None]
 
     def bounds(self, x: Tensor, lower: Tensor, upper: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The output, and its interval bounds. Batch statistics come from `x` and apply to all three."""
-        x, middle, radius = (_centred(x), _centred((lower + upper) / 2), _centred((upper - lower) / 2 + _CENTRE))
-        for conv, norm, (_, _, stride, padding) in zip(self._convs, self._norms, self.plan, strict=False):
+        x, middle, radius = (_centred(x), _centred((lower + upper) / 2), _centred((upper - lower) / 2 + CENTRE))
+        for conv, norm, (_, _, stride, padding) in zip(self.convolutions, self.batch_norms, self.plan, strict=False):
             x = conv(x)
             statistics = torch.var_mean(x, (0, 2, 3), correction=0) if self.training else None
             weight, bias = _fold(conv, norm, statistics)
@@ -52,22 +52,22 @@ class Network(nn.Module):
             lower = (middle - radius).relu_()
             radius = ((middle + radius).relu_() - lower) / 2
             middle = lower + radius
-        last = self._convs[-1]
+        last = self.convolutions[-1]
         x, middle = (last(given).float() + self.bias[:, None, None] for given in (x, middle))
         radius = F.conv2d(radius, last.weight.abs(), None, last.stride, self.plan[-1].padding).float()
         return x, middle - radius, middle + radius
 
     def folded(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Each layer's weight and bias, with the input scaling and batch norms folded in."""
-        layers = [_fold(conv, norm, None) for conv, norm in zip(self._convs, self._norms, strict=False)]
-        for index, (weight, bias) in enumerate([*layers, (self._convs[-1].weight, self.bias)]):
+        layers = [_fold(conv, norm, None) for conv, norm in zip(self.convolutions, self.batch_norms, strict=False)]
+        for index, (weight, bias) in enumerate([*layers, (self.convolutions[-1].weight, self.bias)]):
             if index == 0:
-                weight, bias = weight / _SCALE, bias - weight.sum((1, 2, 3)) * _CENTRE / _SCALE
+                weight, bias = weight / SCALE, bias - weight.sum((1, 2, 3)) * CENTRE / SCALE
             yield weight.detach(), bias.detach()
 
 
 def _centred(x: Tensor) -> Tensor:
-    return ((x - _CENTRE) / _SCALE).contiguous(memory_format=torch.channels_last)
+    return ((x - CENTRE) / SCALE).contiguous(memory_format=torch.channels_last)
 
 
 def _fold(conv: nn.Conv2d, norm: nn.BatchNorm2d, statistics: tuple[Tensor, Tensor] | None) -> tuple[Tensor, Tensor]:

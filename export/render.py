@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -44,37 +45,46 @@ def place(
     """
     chance = Chance(len(ids), ids.device)
     drawn = (ids >= corpus.first_drawing).view(-1, 1, 1, 1)
-    sprites = corpus.sprites[ids].contiguous().float()
+    sprites = corpus.sprites[ids].float()
     colour, outline = sprites[:, :3], sprites[:, 3:] / 255
-
-    # Real paint is duller than a drawing's, and never black.
-    grey = colour.mean(1, keepdim=True)
-    paint = torch.lerp(grey, colour, chance.uniform(0.3, 1.0))
-    paint = 255 * (paint / 255 + 1e-4) ** chance.log_uniform(0.7, 1.8)
-    paint = torch.lerp(paint, torch.full_like(grey, 255), chance.uniform(0.02, 0.28))
-    paint = paint * (chance.log_uniform(0.17, 1.45) * chance.normal(0.05, 3).exp())
-    colour = torch.where(drawn, paint, colour)
-    outline = torch.where(chance.happens(0.5) | ~drawn, F.max_pool2d(outline, 3, 1, 1), outline)
+    widened = (outline + outline.roll(1, 2) + outline.roll(-1, 2) + outline.roll(1, 3) + outline.roll(-1, 3)).clamp(
+        max=1
+    )
+    outline = torch.where(chance.happens(0.5) | ~drawn, widened, outline)
     # The other photographs keep their own surroundings, which fade out towards the sprite's edge.
     across, down = chance.grid(SPRITE)
     surround = ((1 - across.abs().maximum(down.abs())) * 5).clamp(0, 1)
     outline = torch.where(drawn | chance.happens(cut_out), outline, surround)
 
     shrink = SIGN / (half.abs().mean(1, keepdim=True) * side)
-    softness = torch.hypot(0.4 * (shrink - 1.3).clamp(min=0), drawn * chance.uniform(0.3, 1.5))
+    softness = torch.hypot(0.4 * (shrink - 1.3).clamp(min=0), drawn * chance.log_uniform(0.35, 1.7))
     sprites = blur(torch.cat([colour * outline, outline], 1), softness, softness)
 
     across, down = chance.grid(side)
     x, y = (across - centre[:, :1]) / half[:, :1], (down - centre[:, 1:]) / half[:, 1:]
     lean = tilt + 0.8 * drawn
-    turn, shear = chance.normal(0.06) * lean, chance.normal(0.04) * lean
+    turn, shear = chance.normal(0.045) * lean, chance.normal(0.045) * lean
     depth = (1 + chance.normal(0.025) * lean * x + chance.normal(0.015) * lean * y).clamp(min=0.5)
     grid = torch.cat([x + turn * y, y + (shear - turn) * x], 1) / depth
     # Makers differ in the size and place of the symbol within the rim.
     inner = (-(grid.square().sum(1, keepdim=True) / 0.5).square()).exp() * lean.clamp(max=1.1)
     shift = chance.normal(0.035, 2) + chance.happens(odd) * F.pad(chance.uniform(-0.22, 0.22), (0, 0, 0, 0, 1, 0))
     grid = grid + inner * (grid * (chance.normal(0.08) + chance.normal(0.05, 2)) + shift)
-    return F.grid_sample(sprites, grid.permute(0, 2, 3, 1) * (SIGN / SPRITE), align_corners=False)
+    signs = F.grid_sample(sprites, grid.permute(0, 2, 3, 1) * (SIGN / SPRITE), align_corners=False)
+    return torch.where(drawn, _weathered(signs), signs)
+
+
+def _weathered(signs: Tensor) -> Tensor:
+    """Real paint is duller than a drawing's and never black. It fades, gathers dirt, and bleeds in the light."""
+    chance, outline = Chance(len(signs), signs.device), signs[:, 3:]
+    paint = signs[:, :3] / (255 * outline + 1e-3)
+    paint = torch.lerp(paint.mean(1, keepdim=True), paint, chance.uniform(0.3, 1.0))
+    # A power of the blurred drawing thickens or thins its strokes.
+    paint = ((paint.clamp(min=0) + 1e-4).log() * chance.log_uniform(0.55, 2.2)).exp()
+    paint = paint + (1 - paint) * (0.02 + 0.45 * chance.uniform() ** 2.5)
+    dirt = 1 - chance.happens(0.35) * chance.uniform(0, 0.5) * (2 * chance.blotches(7, signs.shape[-1])).sigmoid()
+    light = 255 * chance.log_uniform(0.21, 1.4) * chance.normal(0.05, 3).exp()
+    return torch.cat([paint * light * (dirt * outline), outline], 1)
 
 
 def backgrounds(corpus: Corpus, count: int, side: int = SIDE) -> Tensor:
@@ -118,7 +128,7 @@ def crops(corpus: Corpus, ids: Tensor, severity: Tensor, stickers: Tensor, odd: 
     jitter = 0.025 + 0.06 * severity
     loose = 1 + chance.happens(0.2 * severity) * chance.uniform(0.05, 0.6)
     half = ((chance.normal(0.8, 2) + chance.normal(0.7)) * jitter).exp() / loose
-    half = half * torch.where((ids >= corpus.first_drawing).view(-1, 1, 1, 1), chance.uniform(0.88, 1.0), 1.0)
+    half = half * torch.where((ids >= corpus.first_drawing).view(-1, 1, 1, 1), chance.uniform(0.86, 1.02), 1.0)
     backlit = chance.happens(0.12 * severity)
     signs = place(
         corpus, ids, chance.normal(1, 2) * jitter, half, SIDE, tilt=0.4 + severity, cut_out=0.25 + backlit, odd=odd
@@ -129,7 +139,17 @@ def crops(corpus: Corpus, ids: Tensor, severity: Tensor, stickers: Tensor, odd: 
         face * chance.log_uniform(22, 70) + (1 - signs[:, 3:]) * chance.uniform(90, 255) * chance.normal(0.1, 3).exp()
     )
     x = torch.where(backlit, silhouette, over_background(corpus, signs))
+    # A branch or a pole covers part of the sign.
+    across, down = chance.grid(SIDE)
+    edge = chance.normal(1) * across + chance.normal(1) * down
+    cover = 8 * (edge / edge.amax((2, 3), keepdim=True) + 0.2 * chance.blotches(9, SIDE) - chance.uniform(0.55, 1))
+    x = torch.lerp(x, x.roll(1, 0).mean((2, 3), keepdim=True) / 2, cover.sigmoid() * chance.happens(0.08 * severity))
     return photograph(vandalise(x, stickers), severity)
+
+
+def levels(x: Tensor) -> np.ndarray:
+    """As the pipeline has pictures: uint8, channels last."""
+    return x.permute(0, 2, 3, 1).to(torch.uint8).contiguous().cpu().numpy()
 
 
 def toned(corpus: Corpus, x: Tensor) -> Tensor:

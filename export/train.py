@@ -6,10 +6,11 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from signproof.pipeline.bundle import PACK
+from signproof.pipeline.bundle import PACK, Bundle
 from signproof.pipeline.errors import DataError
 from signproof.pipeline.files import read_text, write_atomically
 from signproof.pipeline.pack import Pack
@@ -21,10 +22,13 @@ from .network import Network
 from .recipes import RECIPES
 from .recipes.finder import mine_decoys
 from .recipes.hardened import HardenedClassifier
+from .transfer import inherit
 
 _SETTINGS = "run.json"
+_CHOICES = ("seed", "length", "hardened", "start")
 #: A CPU learns more in a given time from smaller batches.
-_CPU_BATCH_DIVISOR = 8
+_CPU_BATCH_DIVISOR = 16
+QUICK_LENGTH = 0.15
 
 
 @dataclass(frozen=True)
@@ -37,19 +41,21 @@ class Run:
     length: float
     #: Whether V is trained adversarially.
     hardened: bool = False
+    #: The bundle whose networks training starts from.
+    start: str | None = None
 
     @classmethod
     def open(cls, folder: Path) -> Run:
         try:
             saved = json.loads(read_text(folder / _SETTINGS, DataError))
             sources = Sources(**{name: Path(path) for name, path in saved["sources"].items()})
-            return cls(folder, Pack.load(folder / PACK), sources, saved["seed"], saved["length"], saved["hardened"])
+            return cls(folder, Pack.load(folder / PACK), sources, **{name: saved[name] for name in _CHOICES})
         except (json.JSONDecodeError, KeyError, TypeError, AttributeError):
             raise DataError(f"{folder / _SETTINGS}: not the settings of a training run") from None
 
     @property
-    def choices(self) -> dict[str, float]:
-        return {"seed": self.seed, "length": self.length, "hardened": self.hardened}
+    def choices(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _CHOICES}
 
     def network(self, name: str) -> Network:
         network, path = RECIPES[name].network(self.pack), self.folder / f"{name}.npz"
@@ -61,10 +67,12 @@ class Run:
     def train(self, names: Iterable[str] = tuple(RECIPES)) -> None:
         """Train these networks, going on from their checkpoints."""
         self._refuse_other_run()
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        gpu = torch.cuda.is_available()
+        device = torch.device("cuda" if gpu else "cpu")
+        start = Bundle(self.start) if self.start else None
         corpus = Corpus(self.pack, self.sources, device)
         self.folder.mkdir(parents=True, exist_ok=True)
-        sources = {name: str(path.resolve()) for name, path in vars(self.sources).items()}
+        sources = {name: str(path.resolve()) for name, path in vars(self.sources).items() if path}
         settings = {"format_version": 1, "sources": sources, **self.choices}
         write_atomically(self.folder / PACK, self.pack.text.encode())
         write_atomically(self.folder / _SETTINGS, json.dumps(settings, indent=1).encode())
@@ -72,8 +80,15 @@ class Run:
             recipe = HardenedClassifier(corpus) if self.hardened and name == "classifier" else RECIPES[name](corpus)
             if recipe.needs_decoys and not len(corpus.decoys):
                 corpus.decoys = mine_decoys(self.network("finder").to(device), corpus)
-            batch = recipe.batch if device.type == "cuda" else recipe.batch // _CPU_BATCH_DIVISOR
-            fit(recipe, self.folder / f"{name}.npz", max(1, round(recipe.steps * self.length)), batch, self.seed)
+            torch.manual_seed(self.seed)
+            network = recipe.network(self.pack).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            if start:
+                inherit(recipe, network, start, name)
+            steps, batch = (
+                (recipe.steps, recipe.batch) if gpu else (recipe.cpu_steps, recipe.batch // _CPU_BATCH_DIVISOR)
+            )
+            steps = max(1, round(steps * self.length))
+            fit(recipe, network, self.folder / f"{name}.npz", steps, batch, self.seed, warm=bool(start))
 
     def _refuse_other_run(self) -> None:
         if (self.folder / _SETTINGS).exists():

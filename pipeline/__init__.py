@@ -2,7 +2,7 @@
 
 from .detector import Detection
 from .errors import BackendError, BundleError, InputError, PackError, SignproofError, SourceError
-from .pack import UNKNOWN, Pack
+from .pack import UNDECIDED, UNKNOWN, Pack
 from .proof.threats import L2, Certificate, Noise, Sticker
 from .reading import Reading, Sign
 from .recognizer import Recognizer
@@ -10,6 +10,7 @@ from .records import SignEvent, Summary
 
 __all__ = [
     "L2",
+    "UNDECIDED",
     "UNKNOWN",
     "BackendError",
     "BundleError",

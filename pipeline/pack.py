@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from .files import read_text
 from .settings import parse_toml, table_of
 
 UNKNOWN = "unknown"
+#: Under `require_proof`, the answer for a sign whose certificate leaves another label.
+UNDECIDED = "undecided"
 FORMAT_VERSION = 1
 FAMILY_FEATURES = ("colour", "shape")
 MAX_LABELS = 1000
@@ -24,7 +26,7 @@ class Pack:
     """Labels in file order. A label that does not state a feature is not constrained by it."""
 
     def __init__(self, text: str, origin: str = "pack") -> None:
-        self.text = text
+        self.text, self.origin = text, origin
         try:
             table = parse_toml(text)
             _check(table)
@@ -35,6 +37,7 @@ class Pack:
         self.entries: dict[str, dict[str, Any]] = table["labels"]
         self.unknown: dict[str, list[str]] = table.get("unknown", {})
         self.credits: list[str] = table.get("credits", [])
+        self.speed_unit: str = table.get("speed_unit", "km/h")
         self._contexts: dict[str, dict[str, float]] = table.get("contexts", {})
 
         stated = [self.features(label) for label in self.labels]
@@ -59,6 +62,14 @@ class Pack:
         if label not in self.entries:
             raise InputError(f"pack {self.name} has no label {label!r}")
         return dict(self.entries[label]["features"])
+
+    def limit(self, label: str) -> int | None:
+        """The speed, in `speed_unit`, of a label named `speed-limit-N`. A conditional limit has none."""
+        found = re.fullmatch(r"speed-limit-(\d+)", label)
+        return int(found[1]) if found else None
+
+    def ends_limit(self, label: str) -> bool:
+        return bool(re.fullmatch(r"end-of-(speed-limit(-\d+)?|all-limits)", label))
 
     def family(self, label: str) -> frozenset[str]:
         """The labels that share this one's colour and shape."""
@@ -102,27 +113,43 @@ def _check(pack: dict[str, Any]) -> None:
     version = pack.get("format_version")
     if version != FORMAT_VERSION:
         raise PackError(f"format_version is {version!r}, and this release reads {FORMAT_VERSION}")
-    keys = dict(format_version=int, name=str, credits=list, labels=dict, contexts=dict, unknown=dict)
+    keys = dict(format_version=int, name=str, speed_unit=str, credits=list, labels=dict, contexts=dict, unknown=dict)
     table_of(pack, "the pack", keys)
     for key in ("name", "labels"):
         if not pack.get(key):
             raise PackError(f"the pack needs {key}")
+    if pack.get("speed_unit", "km/h") not in ("km/h", "mph"):
+        raise PackError('speed_unit must be "km/h" or "mph"')
     if len(pack["labels"]) > MAX_LABELS:
         raise PackError(f"a pack holds at most {MAX_LABELS} labels")
     for label, entry in pack["labels"].items():
-        if label == UNKNOWN or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", label):
-            raise PackError(f"label {label!r} must be lower case with hyphens, and not {UNKNOWN!r}")
-        table_of(entry, f"labels.{label}", dict(features=dict, drawings=list, number=int))
+        if label in (UNKNOWN, UNDECIDED) or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", label):
+            raise PackError(f"label {label!r} must be lower case with hyphens, and not {UNKNOWN!r} or {UNDECIDED!r}")
+        table_of(entry, f"labels.{label}", dict(features=dict, drawings=Sequence, number=int))
+        for drawing in entry.get("drawings", []):
+            _check_drawing(drawing, f"labels.{label}.drawings")
+        if entry.get("number", 0) < 0:
+            raise PackError(f"labels.{label}: number must not be negative")
         features = entry.get("features", {})
         for name in (*FAMILY_FEATURES, *features):
             if name == "context":
                 raise PackError(f"labels.{label}: a feature cannot be named 'context'")
             if not isinstance(features.get(name), str):
                 raise PackError(f"labels.{label}: features.{name} must be given, as a string")
-    table_of(pack.get("unknown", {}), "unknown", dict(drawings=list, exclude=list))
+    table_of(pack.get("unknown", {}), "unknown", dict(drawings=list, lookalikes=list, exclude=list))
     for context, weights in pack.get("contexts", {}).items():
         for label, weight in table_of(weights, f"contexts.{context}").items():
             if label not in pack["labels"]:
                 raise PackError(f"contexts.{context}: {label!r} is not a label")
             if not isinstance(weight, int | float) or not 0 < weight < math.inf:
                 raise PackError(f"contexts.{context}.{label} must be a finite number above 0")
+
+
+def _check_drawing(drawing: Any, where: str) -> None:
+    if isinstance(drawing, str):
+        return
+    if "file" not in table_of(drawing, f"each of {where}", dict(file=str, mirror=bool, board=bool, crop=tuple)):
+        raise PackError(f"{where}: a table needs a file")
+    crop = drawing.get("crop", [0, 0, 1, 1])
+    if len(crop) != 4 or not (0 <= crop[0] < crop[2] <= 1 and 0 <= crop[1] < crop[3] <= 1):
+        raise PackError(f"{where}: crop must be left, top, right and bottom, as shares from 0 to 1")

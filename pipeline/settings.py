@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .errors import InputError
@@ -13,10 +13,12 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-#: `list` means a list of strings, `tuple` a list of numbers, and `float` any number.
+#: `list` means a list of strings, `tuple` a list of numbers, `Sequence` any list, and `float` any number.
 _KINDS = {
     int: ("a whole number", lambda v: type(v) is int),
     float: ("a number", lambda v: type(v) in (int, float)),
+    bool: ("true or false", lambda v: type(v) is bool),
+    Sequence: ("a list", lambda v: isinstance(v, list)),
     str: ("a string", lambda v: isinstance(v, str)),
     dict: ("a table", lambda v: isinstance(v, dict)),
     list: ("a list of strings", lambda v: isinstance(v, list) and all(isinstance(i, str) for i in v)),

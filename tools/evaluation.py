@@ -11,7 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from signproof.export.datasets import Example
+from signproof.export.datasets import UNNAMED, Example
 from signproof.pipeline import UNKNOWN, Recognizer
 from signproof.pipeline.model_file import ModelFile
 from signproof.pipeline.pictures import read_picture
@@ -86,24 +86,30 @@ def _unreachable(recognizer: Recognizer, known: list[tuple[str, Any]]) -> list[s
 
 
 def evaluate_scenes(recognizer: Recognizer, scenes: Iterable[tuple[Path, list[Example]]]) -> dict[str, Any]:
-    scores, hits, right, signs, count = [], [], [], 0, 0
+    """Precision and recall need every box to have a class."""
+    scores, hits, right, truths, count = [], [], [], [], 0
     for path, examples in scenes:
         picture = read_picture(path)
         found = recognizer.detect(picture, _LOWEST_SCORE)
-        signs, count = signs + len(examples), count + 1
+        truths, count = truths + [example.label for example in examples], count + 1
         for detection, index in zip(
             found, match([d.box for d in found], [e.box_in(picture) for e in examples]), strict=True
         ):
             scores.append(detection.score)
             hits.append(index is not None)
-            if detection.score >= _THRESHOLD and (label := recognizer.read(picture, detection.box).label) != UNKNOWN:
-                right.append(index is not None and label == recognizer.labels[examples[index].label])
+            if (
+                detection.score >= _THRESHOLD
+                and (label := recognizer.read(picture, detection.box).label) in recognizer.labels
+            ):
+                right.append(index is not None and recognizer.labels.index(label) == examples[index].label)
+    known = sum(truth < len(recognizer.labels) for truth in truths)
+    named = {"precision": percent(right), "recall": round(100 * sum(right) / max(known, 1), 2)}
     return {
         "scenes": count,
-        "signs": signs,
-        "ap50": round(100 * average_precision(scores, hits, signs), 2),
-        "precision": percent(right),
-        "recall": round(100 * sum(right) / signs, 2),
+        "signs": len(truths),
+        "found": round(100 * sum(h and s >= _THRESHOLD for h, s in zip(hits, scores, strict=True)) / len(truths), 2),
+        "ap50": round(100 * average_precision(scores, hits, len(truths)), 2),
+        **({} if UNNAMED in truths else named),
     }
 
 

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
+from pathlib import Path
 
 import cv2
 
-from signproof.pipeline import Recognizer
+from signproof.pipeline import Pack, Recognizer
+from signproof.pipeline.bundle import PACK, SHIPPED
 from signproof.pipeline.proof.threats import parse_threat
+
+
+def pack(given: str) -> Pack:
+    """From a shipped bundle's name, a bundle's folder, or a pack's own file."""
+    folder = SHIPPED / given if given in os.listdir(SHIPPED) else Path(given)
+    return Pack.load(folder / PACK if folder.is_dir() else folder)
 
 
 def recognizer(args: Namespace, backend: str | None = None) -> Recognizer:

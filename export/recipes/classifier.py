@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from signproof.pipeline.pack import Pack
+from signproof.pipeline.pack import UNKNOWN, Pack
 
 from .. import render
 from ..camera import photograph
@@ -16,7 +18,7 @@ from .base import Recipe
 
 
 class Classifier(Recipe):
-    steps = 26_000
+    steps, cpu_steps = 26_000, 16_000
     needs_decoys = True
 
     @classmethod
@@ -24,10 +26,14 @@ class Classifier(Recipe):
         plan = [Conv(32, 3), Conv(64, 3, 2, 1), Conv(64, 3, 1, 1), Conv(96, 3, 2, 1), Conv(96, 3, 1, 1)]
         return Network(3, [*plan, Conv(80, 3, 2, 1), Conv(96, 4), Conv(len(pack.labels) + 1, 1)])
 
-    def examples(self, count: int) -> tuple[Tensor, Tensor]:
+    @classmethod
+    def outputs(cls, pack: Pack) -> Sequence[Hashable]:
+        return (*pack.labels, UNKNOWN)
+
+    def examples(self, count: int, network: Network | None = None) -> tuple[Tensor, Tensor]:
         corpus, clutter = self.corpus, max(2, count // 12)
         chance = Chance(count - clutter, corpus.device)
-        ids = render.draw(chance.count, (corpus.photographs, 0.58), (corpus.known, 0.22), (corpus.unknown, 0.2))
+        ids = render.draw(chance.count, (corpus.signs, 0.8), (corpus.unknown, 0.2))
         signs = render.crops(corpus, ids, chance.uniform(0, 1.3).clamp(max=1), chance.happens(0.12))
 
         chance = Chance(clutter, corpus.device)
@@ -43,8 +49,8 @@ class Classifier(Recipe):
     def inputs(self, count: int) -> Tensor:
         return render.standardised(render.toned(self.corpus, self.examples(count)[0]))
 
-    def loss(self, network: Network, count: int, progress: Tensor) -> Tensor:
-        x, labels = self.examples(count)
+    def loss(self, network: Network, batch: Sequence[Tensor], progress: Tensor) -> Tensor:
+        x, labels = batch
         x = render.standardised(render.toned(self.corpus, self.perturbed(network, x, labels)))
         with self.precision():
             logits = network(x).flatten(1)

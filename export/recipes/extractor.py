@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from signproof.pipeline.pack import FAMILY_FEATURES
+from signproof.pipeline.pack import FAMILY_FEATURES, Pack
 
 from .. import render
 from ..chance import Chance
 from ..corpus import Corpus
+from ..network import Network
 from .base import Recipe
 
 _NEVER = 1e4
@@ -46,10 +49,14 @@ class Extractor(Recipe):
             )
         )
 
-    def examples(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    @classmethod
+    def outputs(cls, pack: Pack) -> Sequence[Hashable]:
+        return pack.values
+
+    def examples(self, count: int, network: Network | None = None) -> tuple[Tensor, Tensor, Tensor]:
         """Crops before the tone curve, their labels, and which are hard."""
         corpus, chance = self.corpus, Chance(count, self.corpus.device)
-        ids = render.draw(count, (corpus.photographs, 0.83), (corpus.known, 0.17))
+        ids = chance.choice(corpus.signs)
         hard = chance.happens(_HARD_SHARE)
         severity = torch.where(hard, chance.uniform(0.3, 1), chance.uniform(0, self.mild))
         return (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +50,7 @@ class Patches(NamedTuple):
 
 
 class Finder(Recipe):
-    steps = 36_000
+    steps, cpu_steps = 36_000, 20_000
     batch = 128
     rate = 8e-3
     decay = 0.02
@@ -58,16 +59,19 @@ class Finder(Recipe):
     def network(cls, pack: Pack) -> Network:
         return Cells([Conv(32, 4, 4), Conv(48, 3, 2, 1), Conv(32, 3, 1, 1), Conv(32, 3, 1, 1), Conv(64, 1), Conv(4, 1)])
 
-    def examples(self, count: int, trouble: Tensor) -> Patches:
+    def examples(self, count: int, network: Network | None = None) -> Patches:
         """Patches of scenes, cut near a sign, near trouble or anywhere, with more signs pasted in."""
         scenes, chance = self.corpus.scenes, Chance(count, self.corpus.device)
         span = _PATCH / torch.where(chance.happens(0.1), chance.log_uniform(0.12, 0.35), chance.log_uniform(0.35, 0.7))
-        span, sign, troubling = span.flatten(1), chance.choice(scenes.signs), chance.choice(trouble)
+        trouble = network.trouble if isinstance(network, Cells) else torch.zeros(1, 3, device=span.device)
+        span, troubling = span.flatten(1), chance.choice(trouble)
         scene = torch.randint(len(scenes.sizes), (count,), device=span.device)
         aim = torch.cat([scene[:, None], chance.uniform(0.05, 0.95, 2).flatten(1) * scenes.sizes[scene]], 1)
         aim = torch.where(chance.happens(0.5).flatten(1) & (troubling[:, 1:2] > 0), troubling, aim)
-        at_sign = torch.cat([sign[:, :1], (sign[:, 1:3] + sign[:, 3:]) / 2], 1)
-        aim = torch.where(chance.happens(0.3).flatten(1), at_sign, aim)
+        if len(scenes.signs):
+            sign = chance.choice(scenes.signs)
+            at_sign = torch.cat([sign[:, :1], (sign[:, 1:3] + sign[:, 3:]) / 2], 1)
+            aim = torch.where(chance.happens(0.3).flatten(1), at_sign, aim)
         scene, centre = aim[:, 0].long(), aim[:, 1:] + span * chance.uniform(-0.45, 0.45, 2).flatten(1)
         extent = torch.cat([torch.where(chance.happens(0.5).flatten(1), span, -span), span], 1)
         x = scenes.windows(scene, centre, extent, _PATCH)
@@ -89,7 +93,7 @@ class Finder(Recipe):
         side = chance.log_uniform(SMALLEST + 1, LARGEST) / _TILE
         at = chance.uniform(-1, 1, 2) * (1 - 1.15 * side)
         for probability in (0.5, 0.4):
-            ids = render.draw(chance.count, (corpus.photographs, 0.65), (corpus.known, 0.2), (corpus.rectangular, 0.15))
+            ids = render.draw(chance.count, (corpus.signs, 0.85), (corpus.unlike, 0.15))
             aspect = corpus.aspects[ids].view(-1, 1, 1, 1) * chance.log_uniform(0.75, 1.1)
             half = side * torch.cat([aspect.clamp(max=1), (1 / aspect).clamp(max=1)], 1)
             centre, size = (at.view(count, 4, 2) + 1) * _TILE / 2 + corners, half.view(count, 4, 2) * _TILE
@@ -106,11 +110,11 @@ class Finder(Recipe):
         return x.clamp(max=255), centres, sizes
 
     def inputs(self, count: int) -> Tensor:
-        return self.examples(max(1, count // 8), torch.zeros(1, 3)).pixels
+        return self.examples(max(1, count // 8)).pixels
 
-    def loss(self, network: Network, count: int, progress: Tensor) -> Tensor:
+    def loss(self, network: Network, batch: Sequence[Tensor], progress: Tensor) -> Tensor:
         assert isinstance(network, Cells)
-        x, centres, sizes, origins = self.examples(count, network.trouble)
+        x, centres, sizes, origins = batch
         with self.precision():
             outputs = network(x).flatten(2).mT
         steps = (torch.arange(_PATCH // CELL, device=x.device) + 0.5) * CELL
@@ -130,7 +134,7 @@ class Finder(Recipe):
         mistaken = F.softplus(logits).log1p() * logits.sigmoid() * (~beside | (side > 1.6 * LARGEST))
         worst, cell = mistaken.detach().max(1)
         places = origins[:, 1:3] + (cells[cell] / _PATCH - 0.5) * origins[:, 3:]
-        places = torch.cat([origins[:, :1], places], 1)[worst.topk(max(1, count // 4)).indices]
+        places = torch.cat([origins[:, :1], places], 1)[worst.topk(max(1, len(x) // 4)).indices]
         network.trouble.copy_(torch.cat([places, network.trouble[: -len(places)]]))
         target = torch.cat([offset / CELL, (side / (2 * CELL)).log2()[..., None]], 2)
         error = (outputs[..., 1:] / FINDER_GAIN - target).abs().sum(2) * (sized & beside) * (0.2 + positive)

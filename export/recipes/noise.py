@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -14,7 +16,7 @@ from .extractor import Extractor
 
 
 class NoiseExtractor(Extractor):
-    steps = 56_000
+    steps, cpu_steps = 56_000, 12_000
     rate = 7e-3
     decay = 0.02
     keep_weight = 6.0
@@ -28,9 +30,9 @@ class NoiseExtractor(Extractor):
     def inputs(self, count: int) -> Tensor:
         return render.toned(self.corpus, self.examples(count)[0])
 
-    def loss(self, network: Network, count: int, progress: Tensor) -> Tensor:
-        x, labels, hard = self.examples(count)
-        chance = Chance(count, x.device)
+    def loss(self, network: Network, batch: Sequence[Tensor], progress: Tensor) -> Tensor:
+        x, labels, hard = batch
+        chance = Chance(len(x), x.device)
         # Families are proven at large noise, and single labels at small noise.
         exact = chance.happens(0.28)
         noise = torch.where(exact, chance.uniform(1.5, 2.8), chance.uniform(3.5, 4.9) + 4 * chance.happens(0.5))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -20,7 +22,7 @@ from .base import Recipe
 class Refiner(Recipe):
     """Gives a score, and each box edge's distance from the proposal's, in proposal sides."""
 
-    steps = 18_000
+    steps, cpu_steps = 18_000, 18_000
     needs_decoys = True
 
     @classmethod
@@ -29,8 +31,8 @@ class Refiner(Recipe):
 
     def examples(self, count: int, network: Network | None = None) -> tuple[Tensor, Tensor, Tensor]:
         """Windows, whether each holds a sign, and the edge offsets of those that do."""
-        real, false = max(1, count // 12), max(1, count * 2 // 5)
-        parts = [self._pasted(count - real - false), self._real(real)]
+        real, false = max(1, count // 12) if len(self.corpus.scenes.signs) else 0, max(1, count * 2 // 5)
+        parts = [self._pasted(count - real - false), *([self._real(real)] if real else [])]
         x, found, centre, half = (torch.cat(part) for part in zip(*parts, strict=True))
         offsets = torch.cat([(centre - half) * CONTEXT + 1, (centre + half) * CONTEXT - 1], 1).flatten(1) / 2
         x = torch.cat([x, self._decoys(false, network)])
@@ -41,7 +43,7 @@ class Refiner(Recipe):
     @torch.no_grad()
     def _decoys(self, count: int, network: Network | None) -> Tensor:
         """Most decoys are soon easy, so a network gets those that mislead it most out of several times as many."""
-        x = render.decoys(self.corpus, count * (6 if network else 1), CONTEXT)
+        x = render.decoys(self.corpus, count * (4 if network else 1), CONTEXT)
         if network is None:
             return x
         with self.precision():
@@ -61,7 +63,7 @@ class Refiner(Recipe):
 
     def _pasted(self, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         corpus, chance = self.corpus, Chance(count, self.corpus.device)
-        ids = render.draw(count, (corpus.photographs, 0.67), (corpus.known, 0.18), (corpus.rimless, 0.15))
+        ids = render.draw(count, (corpus.signs, 0.85), (corpus.unlike, 0.15))
         placed, centre, half = self._proposal(chance)
         aspect = corpus.aspects[ids].view(-1, 1, 1, 1) * torch.where(chance.happens(0.3), chance.uniform(0.55, 1.1), 1)
         half = half * torch.cat([aspect.clamp(max=1), (1 / aspect).clamp(max=1)], 1)
@@ -69,7 +71,7 @@ class Refiner(Recipe):
         # Signs share poles, and a neighbour must not count against one.
         step = torch.where(chance.happens(0.5), 1, -1) * chance.uniform(1.9, 2.5) * half[:, 1:]
         beside = centre + torch.cat([chance.normal(0.05), step], 1)
-        others = render.draw(count, (corpus.photographs, 0.65), (corpus.unknown, 0.35))
+        others = render.draw(count, (corpus.signs, 0.65), (corpus.unknown, 0.35))
         neighbours = render.place(corpus, others, beside, half, SIDE, tilt=0.6, cut_out=1.0)
         level = render.brightness(signs) / (render.brightness(neighbours) + 4)
         neighbours = torch.cat([neighbours[:, :3] * level.clamp(max=3), neighbours[:, 3:]], 1) * (
@@ -96,8 +98,8 @@ class Refiner(Recipe):
     def inputs(self, count: int) -> Tensor:
         return self.examples(count)[0]
 
-    def loss(self, network: Network, count: int, progress: Tensor) -> Tensor:
-        x, found, offsets = self.examples(count, network)
+    def loss(self, network: Network, batch: Sequence[Tensor], progress: Tensor) -> Tensor:
+        x, found, offsets = batch
         with self.precision():
             outputs = network(x).flatten(1)
         error = F.smooth_l1_loss(outputs[:, 1:] / REFINER_GAIN, offsets, reduction="none", beta=0.02).sum(1)

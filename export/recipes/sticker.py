@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -33,7 +35,7 @@ class Voters(Network):
 
 
 class StickerExtractor(Extractor):
-    steps = 16_000
+    steps, cpu_steps = 16_000, 9_000
     rate = 6e-3
     keep_weight = 12.0
     keep_knee = 6.0
@@ -54,9 +56,9 @@ class StickerExtractor(Extractor):
     def inputs(self, count: int) -> Tensor:
         return self.with_positions(render.toned(self.corpus, self.examples(count)[0]))
 
-    def loss(self, network: Network, count: int, progress: Tensor) -> Tensor:
+    def loss(self, network: Network, batch: Sequence[Tensor], progress: Tensor) -> Tensor:
         assert isinstance(network, Voters)
-        x, labels, hard = self.examples(count)
+        x, labels, hard = batch
         with self.precision():
             logits = network(self.with_positions(render.toned(self.corpus, x)))
         votes = logits.sigmoid()

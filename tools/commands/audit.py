@@ -11,7 +11,8 @@ import cv2
 import numpy as np
 import torch
 
-from signproof.export.datasets import Example, read_crops, read_scenes
+from signproof.export.annotations import read_scenes
+from signproof.export.datasets import Example, read_crops
 from signproof.pipeline import InputError, Noise, Sticker
 from signproof.pipeline.files import write_atomically
 from signproof.pipeline.pictures import cut, read_picture
@@ -95,7 +96,7 @@ def _sample(examples: list[Example], auditor: Auditor, args: Namespace) -> list[
     wanted = set(args.labels.split(",") if args.labels else labels)
     for label in sorted(wanted - set(labels)):
         raise InputError(f"--labels: the pack has no label {label!r}")
-    chosen = [example for example in examples if example.label < len(labels) and labels[example.label] in wanted]
+    chosen = [example for example in examples if 0 <= example.label < len(labels) and labels[example.label] in wanted]
     if not chosen:
         raise InputError("the set has no sign with the labels to be audited")
     return [chosen[index] for index in sorted(auditor.random.permutation(len(chosen))[: args.signs])]

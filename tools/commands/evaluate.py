@@ -5,8 +5,9 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Any
 
-from signproof.export.datasets import read_crops, read_scenes
-from signproof.export.drawings import unknown_drawings
+from signproof.export.annotations import is_scenes, read_scenes
+from signproof.export.datasets import read_crops
+from signproof.export.drawings import Drawings
 from signproof.pipeline import BackendError, Recognizer
 
 from .. import options
@@ -22,6 +23,7 @@ _SHARES = {
     "calibration_error": "Expected calibration error",
     "backends_agree": "Same label on ONNX and TFLite",
     "strangers_read_as_unknown": "Outside the pack, read as unknown",
+    "found": "Boxed signs found",
     "ap50": "AP50, all signs as one class",
     "precision": "Right box and label: precision",
     "recall": "Right box and label: recall",
@@ -31,9 +33,9 @@ _SHARES = {
 def main(args: Namespace) -> int:
     recognizer = options.recognizer(args)
     if args.drawings:
-        held_out = unknown_drawings(args.data, recognizer.pack, "test")
+        held_out = Drawings(args.data, recognizer.pack).unknown("test")
         figures = evaluate_strangers(recognizer, [drawing.pixels for drawing in held_out])
-    elif (args.data / "gt.txt").exists():
+    elif is_scenes(args.data):
         scenes = read_scenes(args.data, recognizer.pack, test=True)
         figures = evaluate_scenes(recognizer, progress(scenes.items(), "scene"))
     else:

@@ -3,28 +3,45 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from pathlib import Path
+
+import cv2
+import torch
 
 from signproof.export.bundling import check_destination
-from signproof.export.corpus import Sources
+from signproof.export.corpus import Corpus, Sources
 from signproof.export.recipes import RECIPES
-from signproof.export.train import Run
-from signproof.pipeline import InputError, Pack
-from signproof.pipeline.bundle import PACK, SHIPPED, shipped_names
+from signproof.export.sheet import contact_sheet
+from signproof.export.train import QUICK_LENGTH, Run
+from signproof.export.transfer import nearest_bundle
+from signproof.pipeline import InputError
+from signproof.pipeline.files import write_atomically
 
+from .. import options
 from ..console import say
 from . import export
 
 
 def main(args: Namespace) -> int:
-    pack = Pack.load(SHIPPED / args.pack / PACK if args.pack in shipped_names() else args.pack)
+    pack = options.pack(args.pack)
+    sources = Sources(args.drawings or Path(pack.origin).parent, args.crops, args.scenes, args.backgrounds)
+    if args.sheet:
+        if args.sheet.suffix.lower() not in (".png", ".jpg", ".jpeg") or args.sheet.exists():
+            raise InputError(f"--sheet must be a new .png or .jpg file, not {args.sheet}")
+        torch.manual_seed(args.seed)
+        sheet = contact_sheet(Corpus(pack, sources, torch.device("cpu")))
+        write_atomically(args.sheet, cv2.imencode(args.sheet.suffix, sheet)[1].tobytes())
+        say(f"The contact sheet is in {args.sheet}")
+        return 0
+    folder = args.out or Path("runs", Path(pack.name).name)
     if args.bundle:
-        if args.out.resolve().is_relative_to(args.bundle.resolve()):
+        if folder.resolve().is_relative_to(args.bundle.resolve()):
             raise InputError("--out must not be, or lie inside, the folder given as --bundle")
         check_destination(args.bundle)
-    Run(args.out, pack, Sources(args.crops, args.scenes, args.drawings), args.seed, args.length, args.harden).train(
-        args.only or RECIPES
-    )
+    length = args.length * (QUICK_LENGTH if args.quick else 1)
+    start = args.start or (nearest_bundle(pack) if args.quick else None)
+    Run(folder, pack, sources, args.seed, length, args.harden, start).train(args.only or RECIPES)
     if args.bundle:
-        return export.main(Namespace(run=args.out, out=args.bundle))
-    say(f"The checkpoints are in {args.out}; `signproof export` turns them into a bundle.")
+        return export.main(Namespace(run=folder, out=args.bundle))
+    say(f"The checkpoints are in {folder}; `signproof export` turns them into a bundle.")
     return 0
