@@ -21,7 +21,7 @@ from .segment import Opening, Part, Stub
 
 METRES_A_DEGREE = 111_195
 #: A position is interpolated over a gap of at most this long, and carried on past a fix for at most this long.
-_LONGEST_GAP_S, _REACH_S = 20.0, 1.5
+LONGEST_GAP_S, _REACH_S = 20.0, 1.5
 #: A heading needs this much movement, to be more than the receiver's drift.
 _LEAST_MOVE_M = 2.0
 #: Time zones are multiples of a quarter of an hour. A camera's clock is taken to be within seconds of its receiver's.
@@ -46,7 +46,7 @@ class Route:
         legs = [self.rows[i : i + 2] for i in (after - 1, after - 2, after) if 0 <= i < len(times) - 1]
         alone = [self.rows[[i, i]] for i in (after - 1, after) if 0 <= i < len(times)]
         for (t0, north, east, heading), (t1, next_north, next_east, _) in legs + alone:
-            if t1 - t0 <= _LONGEST_GAP_S and t0 - _REACH_S <= time <= t1 + _REACH_S:
+            if t1 - t0 <= LONGEST_GAP_S and t0 - _REACH_S <= time <= t1 + _REACH_S:
                 share = (time - t0) / (t1 - t0) if t1 > t0 else 0
                 return Position(
                     round(float(np.clip(north + share * (next_north - north), -90, 90)), 7),
@@ -199,7 +199,7 @@ def _rows(fixes: list[Fix]) -> np.ndarray:
     ys, xs, clock = north.tolist(), east.tolist(), times.tolist()
     for index in range(1, len(times)):
         dy, dx = ys[index] - ys[anchor], (xs[index] - xs[anchor]) * math.cos(math.radians(ys[index]))
-        if clock[index] - clock[index - 1] > _LONGEST_GAP_S:
+        if clock[index] - clock[index - 1] > LONGEST_GAP_S:
             anchor = index
         elif math.hypot(dx, dy) * METRES_A_DEGREE >= _LEAST_MOVE_M:
             since = anchor if math.isnan(headings[anchor]) else index - 1

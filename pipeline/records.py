@@ -81,7 +81,8 @@ class SignEvent(_Record):
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> SignEvent:
         """Without the pixels, which a results folder keeps as the file `crop`."""
-        given = {item.name: record[item.name] for item in fields(cls) if item.name in record} | {
+        given: dict[str, Any] = {item.name: record[item.name] for item in fields(cls) if item.name in record}
+        given |= {
             "features": {name: frozenset(values) for name, values in record["features"].items()},
             "box": tuple(record["box"]),
             "certificates": tuple(Certificate(c["labels"], threat_from_json(c)) for c in record["certificates"]),

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import cache, partial
+from threading import Lock
 from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 #: Frames this far apart are always searched: every third at 25 and 30 a second, and all at 12 or fewer.
 _STRIDE_S, _LONGEST_STRIDE = 0.082, 12
+#: A user's classifier need not be safe to call from two threads.
+_ONE_AT_A_TIME = Lock()
 
 T = TypeVar("T")
 
@@ -55,7 +58,8 @@ def search(
         converted, detections = perf_counter(), detect(frame)
         detected = perf_counter()
         views = [(found.box, recognizer.guard.view(frame.picture, found.box)) for found in detections]
-        sightings = [Sighting(box, recognizer.read_view(view), view) for box, view in views]
+        with _ONE_AT_A_TIME if recognizer.classifier else nullcontext():
+            sightings = [Sighting(box, recognizer.read_view(view), view) for box, view in views]
         laps = waited + converted - start, detected - converted, perf_counter() - detected
         return Searched(frame, sightings, (1000 * laps[0], 1000 * laps[1], 1000 * laps[2]))
 

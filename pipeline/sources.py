@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -24,7 +24,7 @@ MAX_VIDEO_PIXELS = 8192 * 4320
 # Naming the demuxers keeps out playlists, which open other files and URLs, and text, which FFmpeg would draw.
 _DEMUXERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,h264,hevc,mjpeg,yuv4mpegpipe"
 # FFmpeg counts the padding of each row too.
-_LIMIT = {"max_pixels": str(MAX_VIDEO_PIXELS * 21 // 20)}
+_LIMIT: dict[str, Any] = {"max_pixels": str(MAX_VIDEO_PIXELS * 21 // 20)}
 _MOST_B_FRAMES, _MOST_FRAMING_BYTES, _TS_PACKET_SIZES = 8, 256, (188, 192, 204)
 _LIVE = re.compile(r"\w+://|/dev/video|(picamera|csi):\d+$")
 _TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
@@ -142,7 +142,8 @@ class Source:
         if codec.width * codec.height > MAX_VIDEO_PIXELS:
             raise SourceError(f"{self.path}: {codec.width}x{codec.height} is past the limit of 8192x4320")
         # These two decoders pass over damage in silence unless told to stop at it.
-        codec.options = _LIMIT | ({"err_detect": "explode"} if codec.name in ("hevc", "mjpeg") and not salvage else {})
+        strict = {"err_detect": "explode"} if codec.name in ("hevc", "mjpeg") and not salvage else {}
+        codec.options = {**_LIMIT, **strict}
         codec.thread_type, codec.thread_count = "FRAME", 1 if salvage else self._threads
         self.period = 1 / float(stream.guessed_rate or 25)
         self.created = container.metadata.get("creation_time")
@@ -190,7 +191,7 @@ class Source:
         start = 0 if kind in ("matroska", "flv") else (container.start_time or 0) / av.time_base
         if self.seconds and extent.reached - start < self.seconds - max(0.1, 1.5 * self.period):
             raise SourceError(f"{self.path}: the file is cut short, at {time:.1f} s of {self.seconds:.1f} s")
-        if kind == "mpegts" and all(container.size % size for size in _TS_PACKET_SIZES):
+        if kind == "mpegts" and all((container.size or 0) % size for size in _TS_PACKET_SIZES):
             raise SourceError(f"{self.path}: the file is cut short, at {time:.1f} s")
         if kind == "matroska" and extent.skipped and count < time / self.period:
             raise SourceError(f"{self.path}: part of the file is damaged, and its frames are missing")

@@ -14,10 +14,13 @@ from signproof.pipeline.segment import Boxes
 from signproof.pipeline.sources import Frame, Source
 
 
-def open_boxes(path: Path, sources: list[Path], threshold: float) -> Boxes:
-    """Both formats name a picture without its folder, so two sources of one name would share their boxes."""
+def open_boxes(path: Path, sources: list[Path] | None, threshold: float) -> Boxes:
+    """Both formats name a picture without its folder, so two sources of one name would share their boxes.
+
+    Without `sources`, their names have been checked already.
+    """
     seen: dict[str, Path] = {}
-    for source in sources:
+    for source in sources or ():
         if seen.setdefault(source.stem, source) != source:
             raise InputError(f"--boxes cannot tell {seen[source.stem]} from {source}; run them separately")
     rows = _Yolo(path, set(seen)) if path.is_dir() else _Coco(path)
@@ -33,7 +36,7 @@ class _Yolo:
 
     def __init__(self, folder: Path, stems: set[str]) -> None:
         self._folder = folder
-        if not any({file.stem, file.stem.rpartition("_")[0]} & stems for file in folder.glob("*.txt")):
+        if stems and not any({file.stem, file.stem.rpartition("_")[0]} & stems for file in folder.glob("*.txt")):
             raise InputError(f"{folder}: no .txt file in it is named after a source")
 
     def __call__(self, source: Source, frame: Frame) -> list[list[float]]:

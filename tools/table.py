@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from signproof.pipeline import Recognizer, SignEvent, Summary
+from signproof.pipeline import UNDECIDED, Recognizer, SignEvent, Summary
 
 from .console import proven, say
 
@@ -13,7 +13,15 @@ class Table:
     def __init__(self, recognizer: Recognizer) -> None:
         self._pack, self._headed = recognizer.pack, False
         self._header = ["id", "time (s)", "label", "conf.", *map(str, recognizer.threats), "proven noise", ""]
-        self._widths = [4, 13, max(map(len, recognizer.labels)), 5, *[13] * len(recognizer.threats), 12, 0]
+        self._widths = [
+            4,
+            13,
+            max(map(len, (*recognizer.labels, UNDECIDED))),
+            5,
+            *[13] * len(recognizer.threats),
+            12,
+            0,
+        ]
 
     def add(self, record: SignEvent | Summary) -> None:
         if isinstance(record, Summary):
@@ -21,6 +29,7 @@ class Table:
             if record.frames:
                 times = ", ".join(f"{name} {value:.1f}" for name, value in record.latency_ms.items())
                 counts = f"{_counted(record.signs, 'sign')} in {_counted(record.frames, 'frame')}"
+                counts += f" ({record.undecided} undecided)" if record.undecided else ""
                 line += f", {counts}; ms a frame: {times}; {record.overruns} over {record.budget_ms:g}"
             say(line)
             return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from fractions import Fraction
 from pathlib import Path
 
@@ -17,7 +18,7 @@ class VideoFile:
     """The file takes its name only once it is whole."""
 
     def __init__(self, path: Path, first: np.ndarray) -> None:
-        self._path, self._scratch = path, path.with_name(f".{path.name}.part")
+        self._path, self._scratch = path, path.with_name(f".{path.name}.{os.getpid()}.part")
         self._container = av.open(f"file:{self._scratch}", "w", "mp4", container_options={"movflags": "faststart"})
         self._stream = self._container.add_stream("libx264", options={"preset": "veryfast", "crf": "21"})
         codec = self._stream.codec_context

@@ -93,8 +93,8 @@ def test_own_boxes(command, photo, tmp_path):
 
 
 def test_a_url_is_refused_without_showing_its_password(command):
-    done = command("run", "rtsp://me:se@cret@127.0.0.1:9/live?token=cret", "--json")
-    assert (done.status, done.records[0]["source"]) == (1, "rtsp://127.0.0.1:9")
+    done = command("run", "https://me:se@cret@127.0.0.1:9/live?token=cret", "--json")
+    assert (done.status, done.records[0]["source"]) == (1, "https://127.0.0.1:9")
     assert "URLs cannot be read" in done.err and "cret" not in done.out + done.err
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from signproof.pipeline import UNKNOWN, InputError, Recognizer, SourceError
+from signproof.pipeline import UNDECIDED, UNKNOWN, InputError, Recognizer, SourceError
 from signproof.pipeline.files import read_text
 from signproof.pipeline.pictures import read_picture
 from signproof.pipeline.proof.threats import threat_from_json
@@ -54,7 +54,7 @@ def _recheck(record: dict[str, Any], folder: Path, load: Callable[..., Recognize
     if not np.array_equal(pixels.shape[:2], (y1 - y0, x1 - x0)):
         raise SourceError("the crop is not the size of the box")
     view = recognizer.guard.view(pixels, None)
-    if record["label"] not in recognizer.read_view(view).allowed | {UNKNOWN}:
+    if record["label"] not in recognizer.read_view(view).allowed | {UNKNOWN, UNDECIDED}:
         raise SourceError(f"the pixels do not allow {record['label']}")
     for stored in record["certificates"]:
         threat = threat_from_json(stored)
