@@ -55,7 +55,8 @@ class Chain:
 
 def sign_event(recognizer: Recognizer, source: str, number: int, track: Track, search: bool = True) -> SignEvent:
     """Each track is proven once, on its clearest frame. Without `search`, the largest proven noise is not sought."""
-    frame, (box, reading, view), picture = track.verdict().best
+    verdict = track.verdict()
+    frame, (box, reading, view), picture = verdict.best
     return SignEvent(
         id=number,
         source=source,
@@ -77,6 +78,7 @@ def sign_event(recognizer: Recognizer, source: str, number: int, track: Track, s
         proven_noise=recognizer.guard.proven_noise(view, reading.label) if recognizer.threats and search else None,
         pixels=view.pixels,
         picture=picture,
+        time_s=round(verdict.time, 3),
     )
 
 

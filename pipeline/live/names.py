@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
@@ -12,6 +13,11 @@ _CAMERA = re.compile(r"(?i:rtsps?):|/dev/(video|v4l/)|(picamera|csi|gst):")
 
 def is_camera(source: str | Path) -> bool:
     return bool(_CAMERA.match(str(source)))
+
+
+def means_camera(source: str) -> bool:
+    """The word `camera` stands for the profile's, unless something here has that name."""
+    return source == "camera" and not os.path.exists(source)
 
 
 def camera_name(source: str | Path) -> str:

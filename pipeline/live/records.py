@@ -3,13 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from ..pictures import Box
 from ..proof.threats import Certificate
 from ..records import Summary, _Record
+
+if TYPE_CHECKING:
+    from ..recognizer import Recognizer
+
+
+@dataclass(frozen=True)
+class Started(_Record):
+    type: ClassVar[str] = "start"
+    source: str
+    bundle: str
+    backend: str
+    #: The provider that each network runs on, and why any is not on the one asked for.
+    providers: dict[str, str]
+    notices: list[str]
+
+    @classmethod
+    def of(cls, source: str, recognizer: Recognizer) -> Started:
+        bundle = recognizer.bundle
+        return cls(source, bundle.checksum, recognizer.backend, bundle.placement.places, bundle.placement.notices)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +88,18 @@ class Overflow(_Record):
     lost: int
 
 
+@dataclass(frozen=True)
+class ClockJump(_Record):
+    """Adding `jump_s` to the `utc` of the run's earlier records puts them on the new clock."""
+
+    type: ClassVar[str] = "clock"
+    jump_s: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class LiveSummary(Summary):
     """`latency_ms` counts from capture, and `dropped` is the frames that a newer one replaced."""
 
-    seconds: float
     outages: int
     #: Frames processed while any work was shed.
     frames_shed: int

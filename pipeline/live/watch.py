@@ -97,9 +97,9 @@ class Watch:
         elif not error and self._outages:
             error = f"{feed.name}: the camera stalled or was lost (outages: {self._outages})"
         chain = self.chain
+        summary = chain.summary(feed.name, self._budget_ms, self._dropped - self._forgotten, error)
         return LiveSummary(
-            **vars(chain.summary(feed.name, self._budget_ms, self._dropped - self._forgotten, error)),
-            seconds=round(seconds, 3),
+            **vars(summary) | {"seconds": round(seconds, 3)},
             outages=self._outages,
             frames_shed=self._frames_shed,
             event_latency_ms=chain.event_latency.percentiles() if chain.event_latency.count else None,

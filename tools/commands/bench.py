@@ -1,87 +1,198 @@
-"""`signproof bench`: every frame detected, read and certified with no state, and peers timed beside that."""
+"""`signproof bench`."""
 
 from __future__ import annotations
 
-import itertools
+import json
+import math
+import os
 from argparse import Namespace
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from time import perf_counter
-
-import cv2
-import numpy as np
+from typing import Any
 
 from signproof.pipeline import InputError, Summary
-from signproof.pipeline.backends import onnx_session
+from signproof.pipeline.files import read_text, write_atomically
+from signproof.pipeline.live.capture import Feed, open_capture
+from signproof.pipeline.live.names import camera_name, is_camera
+from signproof.pipeline.live.replay import reel
 from signproof.pipeline.sources import Source, files_of
-from signproof.pipeline.timing import DEFAULT_BUDGET_MS, percentiles
+from signproof.pipeline.timing import SHARES
 
 from .. import options
-from ..console import say, say_json, say_table
+from ..console import complain, note, say, say_json, say_table
+from ..live.measure import FlatOut, Meter, worst_case
+from ..live.peers import compare_peers
+from ..live.plot import latency_plot
+from ..live.profile import Profile, settle
+from ..live.sweep import recommend, trials
+from ..live.vitals import machine
 from .run import verdict
 
-#: Frames are decoded beforehand, up to this many bytes of them.
-_MEMORY = 1_200_000_000
-#: Each contender takes this many frames in a row, so that all share any drift in the machine's speed.
-_TURN, _WARM_UP = 20, 3
+#: Two runs that differ in these are still compared, and the difference is pointed out.
+_CONDITIONS = ("machine", "mode", "source", "size", "bundle", "backend", "provider", "threads", "threats")
 
 
 def main(args: Namespace) -> int:
-    recognizer, frames = options.recognizer(args), _frames(args.source)
-    contenders: dict[str, Callable[[np.ndarray], float]] = {"signproof": lambda frame: _timed(recognizer, frame)}
-    contenders |= {str(path): _peer(path, args.threads) for path in args.peer or []}
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    cycle, end = itertools.cycle(frames), perf_counter() + args.seconds
-    while not times["signproof"] or perf_counter() < end:
-        turn = list(itertools.islice(cycle, _TURN))
-        for name, contender in contenders.items():
-            times[name] += [contender(frame) for frame in turn[-_WARM_UP:] + turn][_WARM_UP:]
-
-    ours, budget = np.array(times["signproof"]), args.budget_ms or DEFAULT_BUDGET_MS
-    signs = sum(len(recognizer.detect(frame)) for frame in frames)
-    summary = Summary(
-        args.source, "complete", None, len(ours), 0, signs, percentiles(ours), {}, budget, int((ours > budget).sum())
-    )
-    rows = {
-        name: {"mean": round(float(np.mean(given)), 3), **percentiles(np.array(given))} for name, given in times.items()
+    profile = settle(args, args.source)
+    _check(args, profile)
+    gate = profile.budget_ms if args.budget_ms or args.device else None
+    if args.peer or args.stateless:
+        return verdict(compare_peers(args, options.recognizer(args), profile.source, profile.budget_ms), gate)
+    if args.sweep:
+        return _sweep(args, profile)
+    earlier = _earlier(args.compare) if args.compare else None
+    recognizer, paced = options.recognizer(args), args.paced or is_camera(profile.source)
+    meter = Meter(recognizer, profile, args.seconds, args.warm_up, args.shed)
+    summary, figures = meter.run(_feed(profile, paced))
+    record = summary.to_json() | {
+        "machine": machine(),
+        "mode": "paced" if paced else "flat out",
+        "bundle": recognizer.bundle.checksum,
+        "backend": args.backend,
+        "provider": recognizer.bundle.placement.places["finder"],
+        "threads": args.threads,
+        "threats": [str(threat) for threat in recognizer.threats],
+        "worst_case": worst_case(recognizer, meter.size, profile.budget_ms) if summary.frames else None,
+        **figures,
     }
-    ratios = {name: round(row["mean"] / rows["signproof"]["mean"], 2) for name, row in rows.items()}
+    if earlier and summary.frames:
+        record["comparison"] = {
+            "latency_ms": earlier["latency_ms"],
+            "ratio": {name: round(record["latency_ms"][name] / earlier["latency_ms"][name], 3) for name in SHARES},
+            "differs_in": [key for key in _CONDITIONS if earlier.get(key) != record[key]],
+        }
     if args.json:
-        peers = [{"file": name, "latency_ms": rows[name], "ratio": ratios[name]} for name in list(rows)[1:]]
-        say_json(summary.to_json() | {"mean_ms": rows["signproof"]["mean"], "peers": peers})
-    else:
-        say(
-            f"{len(ours)} timings over {len(frames)} frames with {signs} signs; {args.backend}, threads: {args.threads}"
-        )
-        header = ["ms a frame", *rows["signproof"], "mean over ours"]
-        say_table([header, *([name, *(f"{v:.2f}" for v in row.values()), ratios[name]] for name, row in rows.items())])
-    return verdict(summary, args.budget_ms)
+        say_json(record)
+    elif summary.frames:
+        _report(record)
+    if args.plot and summary.frames:
+        write_atomically(args.plot, latency_plot(record, earlier))
+    return verdict(summary, gate) | _slower(record, args.tolerance)
 
 
-def _frames(source: str) -> list[np.ndarray]:
-    frames, size = [], 0
-    for frame in itertools.chain.from_iterable(map(Source, files_of(source))):
-        frames.append(frame.picture)
-        if (size := size + frame.picture.nbytes) > _MEMORY:
-            break
-    return frames
+def _check(args: Namespace, profile: Profile) -> None:
+    """Before the run, which may be long."""
+    stateless = args.peer or args.stateless
+    mode = "--sweep" if args.sweep else "--stateless or --peer" if stateless else None
+    for key in ("paced", "shed", "plot", "compare", *(["peer", "stateless"] if args.sweep else [])):
+        if mode and getattr(args, key):
+            raise InputError(f"--{key} cannot be used with {mode}")
+    if stateless and is_camera(profile.source):
+        raise InputError("--stateless and --peer need a file or a folder, so that all see the same frames")
+    if args.tolerance is not None and not args.compare:
+        raise InputError("--tolerance needs --compare")
+    if args.save_profile and not args.sweep:
+        raise InputError("--save-profile needs --sweep")
+    if args.save_profile and args.save_profile.exists():
+        raise InputError(f"{args.save_profile} exists already; choose another name")
+    if args.plot and args.plot.suffix.lower() != ".png":
+        raise InputError(f"{args.plot}: the plot is a PNG file, and its name must end in .png")
+    for path in filter(None, (args.plot, args.save_profile)):
+        if not os.access(path.parent, os.W_OK):
+            raise InputError(f"{path}: its folder is missing or cannot be written")
 
 
-def _timed(call: Callable[..., object], *given: object) -> float:
-    start = perf_counter()
-    call(*given)
-    return 1000 * (perf_counter() - start)
+def _feed(profile: Profile, paced: bool) -> Feed:
+    if paced:
+        return open_capture(profile.source, profile.camera, loop=True)
+    # Reading a picture's file is no part of any camera's work.
+    videos = not any(Source(path).still for path in files_of(profile.source))
+    return FlatOut(camera_name(profile.source), reel(profile.source, profile.camera.fps, loop=True), videos)
 
 
-def _peer(path: Path, threads: int) -> Callable[[np.ndarray], float]:
-    """Only the peer's network is timed; its resizing and box decoding are left out, in its favour."""
+def _earlier(path: Path) -> dict[str, Any]:
+    text = read_text(path, InputError).strip()
     try:
-        session = onnx_session(str(path), threads)
-        given = session.get_inputs()[0]
-        size = given.shape[:1:-1]
-        session.run(None, {given.name: np.zeros((1, 3, *size[::-1]), np.float32)})
-    except Exception as fault:  # onnxruntime's errors share no narrower base
-        raise InputError(f"{path}: not an ONNX model with one float RGB input of a fixed size ({fault})") from None
-    return lambda frame: _timed(
-        session.run, None, {given.name: cv2.dnn.blobFromImage(frame, 1 / 255, size, swapRB=True)}
-    )
+        # The last record, which starts a line whether or not the file was reformatted.
+        record: dict[str, Any] = json.loads(text[text.rfind("\n{") + 1 :])
+        if record["type"] == "summary" and all(0 < record["latency_ms"][name] < math.inf for name in SHARES):
+            if record["format_version"] > Summary.format_version:
+                raise InputError(f"{path} is from a newer release; upgrade signproof")
+            return record
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise InputError(f"{path}: not the output of a `signproof bench --json` that timed some frames")
+
+
+def _slower(record: dict[str, Any], tolerance: float | None) -> int:
+    if tolerance is None or "comparison" not in record:
+        return 0
+    rise = 100 * (record["comparison"]["ratio"]["p99"] - 1)
+    if rise > tolerance:
+        complain(f"p99 is {rise:.1f}% above the earlier run's, past the tolerance of {tolerance:g}%")
+    return int(rise > tolerance)
+
+
+def _report(record: dict[str, Any]) -> None:
+    say(record["machine"])
+    say("{source}, {size[0]}x{size[1]}, {mode}; {backend} on {provider}, threads: {threads}".format(**record))
+    worst, comparison = record["worst_case"], record.get("comparison")
+    rows = {f"  {stage}": times for stage, times in record["stages_ms"].items()} | {
+        "capture to result": record["latency_ms"],
+        "  the earlier run": comparison and comparison["latency_ms"],
+        "  ratio to it": comparison and comparison["ratio"],
+        "capture to event": record["event_latency_ms"],
+        "first seen to sighting": record["sighting_delay_ms"],
+        f"worst case, {worst['signs']} signs": worst["live_ms"],
+        "  shedding": worst["shedding_ms"],
+        "  all proven at once": worst["all_proven_ms"],
+    }
+    say()
+    cells = [[name, *(f"{row[share]:8.2f}" for share in SHARES)] for name, row in rows.items() if row]
+    say_table([["ms", *(f"{share:>8}" for share in SHARES)], *cells])
+    say()
+    bounds = [
+        f"{name} needs {rule['frames_needed']} frames"
+        if rule["bound_ms"] is None
+        else f"{name} <= {rule['bound_ms']:g} ms"
+        for name, rule in record["mlperf"].items()
+    ]
+    memory, heat, throttled = record["memory_mb"], record["temperature_c"], record["throttling"]
+    growth = "" if memory["growth"] is None else f", growth {memory['growth']:+g} MB"
+    lines = {
+        "frames": "{frames} in {seconds:.1f} s, {fps:g} a second; {dropped} dropped ({dropped_percent:g}%)".format(
+            **record
+        ),
+        "budget": "{budget_ms:g} ms, passed by {overruns} frames".format(**record),
+        "99% sure": ", ".join(bounds),
+        "smallest sign": record["smallest_sign_px"] and f"{record['smallest_sign_px']} px",
+        "work shed": record["frames_shed"] and f"in {record['frames_shed']} frames",
+        "memory": f"peak {memory['peak']:g} MB{growth}" if memory["peak"] else "not known",
+        "CPU": f"{record['cpu_percent']:g}% of one core",
+        "temperature": f"{heat['first']:.0f} C at first, {heat['max']:.0f} C at most" if heat else "no sensor",
+        "throttling": throttled and (", ".join(throttled["since_boot"]) or "none") + " since boot",
+        "the runs differ in": comparison and ", ".join(comparison["differs_in"]),
+    }
+    say_table([[name, text] for name, text in lines.items() if text])
+
+
+def _sweep(args: Namespace, profile: Profile) -> int:
+    tried, row = [], "{:9}{:10}{:9}{:11}{:>8}{:>8}{:>8}  {}"
+    if not args.json:
+        say(row.format("backend", "provider", "threads", "size", "p50 ms", "p99 ms", "CPU ms", "fits"))
+    for trial in trials(args, profile):
+        tried.append(trial)
+        times, cpu, chosen = trial.summary.latency_ms, trial.figures["cpu_ms"], trial.settings()
+        if args.json:
+            head = {"type": "trial", "format_version": Summary.format_version}
+            say_json(head | chosen | {"latency_ms": times, "cpu_ms": cpu, "fits": trial.fits})
+        else:
+            names = chosen["backend"], chosen["provider"], str(chosen["threads"]), "{}x{}".format(*chosen["size"])
+            say(row.format(*names, *(f"{ms:.1f}" for ms in (times["p50"], times["p99"], cpu)), "yes" * trial.fits))
+    best = recommend(tried)
+    if args.json:
+        say_json(best.summary.to_json() | {"machine": machine(), "mode": "sweep", "recommended": best.settings()})
+    else:
+        say()
+        say("Recommended: " + ", ".join(f"{key} = {json.dumps(value)}" for key, value in best.settings().items()))
+    if args.save_profile:
+        camera = profile.source if is_camera(profile.source) else settle(args).source
+        # The owner alone may read it, since a URL in it may hold a password.
+        with open(
+            args.save_profile, "x", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)
+        ) as file:
+            file.write(replace(best.profile, source=camera).to_toml())
+        note(f"Use it with --device {args.save_profile}")
+    return verdict(best.summary, profile.budget_ms)
