@@ -40,7 +40,7 @@ def prepare(root):
             subprocess.check_call(["dpkg", "-x", package, root])
     platforms = [f"--platform={name}_aarch64" for name in ("manylinux2014", "manylinux_2_27", "manylinux_2_28")]
     options = ["--no-deps", "--no-compile", "--only-binary=:all:", f"--python-version={python[6:]}", *platforms]
-    pip = [sys.executable, "-m", "pip", "install", "-q", "--upgrade"]
+    pip = [sys.executable, "-m", "pip", "install", "-qq", "--upgrade"]
     subprocess.check_call([*pip, f"--target={root}/wheels", *options, *WHEELS])
     # Compiling under emulation is slow, and bytecode is the same everywhere.
     sources = [root / "usr/lib" / python, root / "wheels/numpy"]
@@ -60,7 +60,7 @@ def answers(file, model):
         guard, found[backend] = reader.guard, []
         for crop in crops:
             view = guard.view(crop, None)
-            outputs = [view.crop, view.votes, guard.noise.evidence(view.crop), guard.noise.bounds(crop, Noise(4))]
+            outputs = [view.crop, view.votes, guard.noise.evidence(view.crop), *guard.noise.bounds(crop, Noise(4))]
             reading = reader.read_view(view)
             found[backend].append(
                 {

@@ -62,7 +62,7 @@ def check_system(bits: int, version: tuple[int, ...]) -> None:
 
 
 def wheels(requirements: list[str], system: dict[str, str]) -> list[str]:
-    """What pip may install. Its OpenCV has no GStreamer, and its onnxruntime no GPU, so neither may hide the system's."""
+    """What pip may install. Its OpenCV lacks GStreamer and its onnxruntime the GPU, so the system's come first."""
     kept = tuple(name for name, module in (("opencv", "cv2"), ("onnxruntime", "onnxruntime")) if module in system)
     return [line for line in requirements if "extra ==" not in line and not line.startswith(kept)]
 

@@ -12,12 +12,13 @@ from weakref import WeakSet
 
 import cv2
 
-from ..chain import Chain, sign_event
+from ..chain import sign_event
 from ..detector import Detection, foreign_detections
+from ..pack import UNDECIDED
 from ..records import SignEvent
 from ..sources import Frame
-from ..timing import Times
-from ..tracker import PATIENCE_S, Sighting, Track
+from ..timing import Stopwatch, Times
+from ..tracker import PATIENCE_S, Sighting, Track, Tracker
 from .capture import Captured
 from .records import SightingEvent
 from .shedding import FEW_PIXELS, FEW_SIGNS
@@ -38,9 +39,11 @@ class _Told:
     sizes: dict[str, int] = field(default_factory=dict)
 
 
-class LiveChain(Chain):
+class LiveChain:
     def __init__(self, recognizer: Recognizer, ids: Iterator[int], threshold: float, budget_ms: float) -> None:
-        super().__init__(recognizer, ids, threshold)
+        self.recognizer, self.tracker, self.watch = recognizer, Tracker(), Stopwatch()
+        self._ids, self._threshold = ids, threshold
+        self.signs = self.undecided = 0
         self.shed: tuple[str, ...] = ()
         self.event_latency, self.sighting_delay = Times(), Times()
         self.smallest: int | None = None
@@ -53,12 +56,25 @@ class LiveChain(Chain):
         self._ended: deque[tuple[Track, float]] = deque()
 
     def advance(self, source: str, captured: Captured) -> tuple[list[Sighting], list[Any]]:
-        self._time, self._captured = captured.frame.time, captured.at
+        """What this frame shows, and its records. All the time from capture until now counts as decoding."""
+        recognizer, frame, lap = self.recognizer, captured.frame, self.watch.lap
+        self._time, self._captured = frame.time, captured.at
         self._deadline = captured.at + _DEADLINE * self._budget_s
         self.watch.restart(captured.at)
-        return self.step(source, captured.frame, self._detect)
+        lap()
+        detections = self._detect(frame)
+        lap()
+        views = [(found.box, recognizer.guard.view(frame.picture, found.box)) for found in detections]
+        sightings = [Sighting(box, recognizer.read_view(view), view) for box, view in views]
+        lap()
+        ended = self.tracker.update(frame, sightings)
+        lap()
+        records = self._report(source, ended)
+        lap()
+        return sightings, records
 
     def finish(self, source: str) -> list[Any]:
+        """The records of the signs that were still in sight."""
         self._deadline, self._captured = math.inf, perf_counter()
         return self._report(source, [*self.tracker.finish(), *self._told])
 
@@ -118,7 +134,8 @@ class LiveChain(Chain):
     def _sign(self, source: str, track: Track, captured: float) -> SignEvent:
         told = self._told.pop(track, None) or _Told(next(self._ids))
         sign = sign_event(self.recognizer, source, told.id, track, search="proven-noise" not in self.shed)
-        self._signs += 1
+        self.signs += 1
+        self.undecided += sign.label == UNDECIDED
         self.event_latency.add(1000 * (perf_counter() - captured))
         if sign.label in told.sizes and sign.label in self.recognizer.labels:
             self.smallest = min(told.sizes[sign.label], self.smallest or told.sizes[sign.label])

@@ -23,4 +23,11 @@ def means_camera(source: str) -> bool:
 def camera_name(source: str | Path) -> str:
     """Safe to log. A pipeline may hold a password anywhere, so only its first element is named."""
     found = re.match(r"gst:\s*\w*|(?i:rtsps?):(?!//)", str(source))
-    return found[0] if found else public_name(source)
+    if found:
+        return found[0]
+    if not is_camera(source) or "://" not in str(source):
+        return public_name(source)
+    # An @ beyond a / may end a password or lie within one, so then not even the host can be told apart.
+    scheme, _, rest = str(source).partition("://")
+    host, tail = re.split(r"(?=[/?#])|$", rest, maxsplit=1)
+    return f"{scheme}://{'' if '@' in tail else host.rpartition('@')[2]}"

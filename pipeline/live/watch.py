@@ -11,6 +11,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..chain import _summary
 from ..errors import SourceError
 from ..sources import Frame
 from ..timing import DEFAULT_BUDGET_MS, Stopwatch, Times
@@ -97,9 +98,10 @@ class Watch:
         elif not error and self._outages:
             error = f"{feed.name}: the camera stalled or was lost (outages: {self._outages})"
         chain = self.chain
-        summary = chain.summary(feed.name, self._budget_ms, self._dropped - self._forgotten, error)
+        summary = _summary(feed.name, chain.watch, chain.signs, self._dropped - self._forgotten, self._budget_ms, error)
         return LiveSummary(
-            **vars(summary) | {"seconds": round(seconds, 3)},
+            **vars(summary)
+            | {"seconds": round(seconds, 3), "undecided": chain.undecided, "frames_searched": summary.frames},
             outages=self._outages,
             frames_shed=self._frames_shed,
             event_latency_ms=chain.event_latency.percentiles() if chain.event_latency.count else None,
@@ -120,7 +122,7 @@ class Watch:
         chain, began, frame = self.chain, perf_counter(), taken.frame
         self._began = self._began or began
         if "rate" in chain.shed and frame.number == self._number + 1:
-            self._skipped += 1
+            self._skipped, self._dropped = self._skipped + 1, self._dropped + 1
             return
         self._number = frame.number
         frame = frame._replace(picture=self.camera.upright(frame.picture))

@@ -8,7 +8,7 @@ from signproof.pipeline import InputError
 from signproof.pipeline.live.names import is_camera, means_camera
 
 _CAMERA_OPTIONS = ("seconds", "wait", "log", "mqtt", "preview")
-_FILE_OPTIONS = ("video", "boxes")
+_FILE_OPTIONS = ("video", "boxes", "every_frame", "gps", "gps_offset", "jobs", "cluster")
 
 
 def wanted(args: Namespace) -> bool:
@@ -31,8 +31,10 @@ def main(args: Namespace) -> int:
     if len(args.sources) > 1:
         raise InputError("a run watches one camera, or replays one file or folder; start a run for each")
     for key in _FILE_OPTIONS:
-        if getattr(args, key, None):
-            raise InputError(f"--{key} is for recorded files, and cannot be used with a camera or --replay")
+        if getattr(args, key):
+            raise InputError(
+                f"--{key.replace('_', '-')} is for recorded files, and cannot be used with a camera or --replay"
+            )
     from .session import watch_camera
 
     return watch_camera(args, settle(args, args.sources[0]))

@@ -28,10 +28,11 @@ _KEYS: dict[str, dict[str, type]] = {
     "camera": {"source": str, "size": tuple, "fps": float, "rotation": int, "exposure_ms": float},
     "compute": {
         **{"model": str, "backend": str, "provider": str, "threads": int},
-        **{"threats": list, "budget_ms": float, "hot_c": float},
+        **{"threats": list, "require_proof": str, "budget_ms": float, "hot_c": float},
     },
     "output": {"log": str, "log_mb": float, "mqtt": str, "preview": str},
 }
+_RECOGNIZERS = ("model", "backend", "provider", "threads", "require_proof")
 _RANGES = {"threads": (1, 256), "budget_ms": (0.001, 60_000), "hot_c": (30, 150), "log_mb": (1, 1000)}
 
 
@@ -44,6 +45,7 @@ class Profile:
     provider: str = "cpu"
     threads: int = 1
     threats: list[str] | None = None
+    require_proof: str | None = None
     budget_ms: float = DEFAULT_BUDGET_MS
     hot_c: float = DEFAULT_HOT_C
     log: str | None = None
@@ -83,7 +85,7 @@ def _parse(top: dict[str, Any], folder: Path) -> Profile:
     for key, choices in (("backend", BACKENDS), ("provider", tuple(PROVIDERS))):
         if values.get(key, choices[0]) not in choices:
             raise InputError(f"{key} must be one of {', '.join(choices)}, not {values[key]!r}")
-    for text in values.get("threats", []):
+    for text in filter(None, [*values.get("threats", []), values.get("require_proof")]):
         parse_threat(text)
     # Paths count from the profile, since a service has no folder of its own to count from.
     for key in ("source", "model", "log"):
@@ -101,13 +103,13 @@ def settle(args: Namespace, source: str | None = None) -> Profile:
     profile = Profile() if args.device is None else load_profile(args.device)
     typed = {
         key: value
-        for key in ("model", "backend", "provider", "threads", "budget_ms", "log", "mqtt", "preview")
+        for key in (*_RECOGNIZERS, "budget_ms", "log", "mqtt", "preview")
         if (value := getattr(args, key, None)) is not None and not isinstance(value, Unsaid)
     }
     if typed.get("backend") == "tflite":
         typed.setdefault("provider", "cpu")
     profile = replace(profile, **typed, source=profile.source if source is None else source)
-    for key in ("model", "backend", "provider", "threads"):
+    for key in _RECOGNIZERS:
         setattr(args, key, getattr(profile, key))
     if args.threat is None and profile.threats is not None:
         args.threat = profile.threats or ["none"]

@@ -44,7 +44,7 @@ def watch_camera(args: Namespace, profile: Profile) -> int:
             from signproof.pipeline.live.log import EventLog
 
             log = stack.enter_context(closing(EventLog(Path(profile.log), profile.log_mb)))
-        results = stack.enter_context(closing(Results(args.out, recognizer, False))) if args.out else None
+        results = stack.enter_context(closing(Results(args.out, recognizer))) if args.out else None
 
         def look(seen: Look) -> None:
             notifier.frame()
