@@ -73,9 +73,11 @@ class Decoded(NamedTuple):
     number: int
     time: float
     raw: VideoFrame | np.ndarray
+    mirrored: bool = False
 
     def frame(self) -> Frame:
-        return Frame(self.number, self.time, self.raw if isinstance(self.raw, np.ndarray) else _upright(self.raw))
+        picture = self.raw if isinstance(self.raw, np.ndarray) else _upright(self.raw, self.mirrored)
+        return Frame(self.number, self.time, picture)
 
 
 class _Damage(Exception):
@@ -158,7 +160,7 @@ class Source:
 
         kind, extent, tick = _kind(container), _Extent(), float(stream.time_base or 0)
         held: list[Decoded] = []
-        count, time, origin = 0, 0.0, None
+        count, time, origin, mirrored = 0, 0.0, None, False
         for packet in container.demux():
             extent.add(packet)
             if packet.stream is not stream:
@@ -175,9 +177,10 @@ class Source:
             for frame in decoded:
                 # AVI stamps frames in the order they are stored, which is not the order they are shown.
                 stamped = ((frame.dts if kind == "avi" else frame.pts) or 0) * tick
-                origin = stamped if origin is None else origin
+                if origin is None:
+                    origin, mirrored = stamped, _is_mirrored(frame)
                 time = stamped - origin if stamped - origin > time or not count else time + self.period
-                held.append(Decoded(count, round(time, 6), frame))
+                held.append(Decoded(count, round(time, 6), frame, mirrored))
                 count += 1
                 # B frames are built on the frame after them, so they wait until that one has proved sound.
                 if salvage or frame.pict_type != av.video.frame.PictureType.B or len(held) > _MOST_B_FRAMES:
@@ -185,13 +188,16 @@ class Source:
                     held.clear()
         yield from held
         if not count:
-            cause = "" if stream.codec_context.width else ": it is damaged, or past the limit of 8192x4320"
-            raise SourceError(f"{self.path}: no frame could be decoded{cause}")
+            raise SourceError(f"{self.path}: no frame could be decoded: it is damaged, or past the limit of 8192x4320")
         # Matroska's and FLV's durations count from 0, and the others' from the first packet.
         start = 0 if kind in ("matroska", "flv") else (container.start_time or 0) / av.time_base
         if self.seconds and extent.reached - start < self.seconds - max(0.1, 1.5 * self.period):
             raise SourceError(f"{self.path}: the file is cut short, at {time:.1f} s of {self.seconds:.1f} s")
-        if kind == "mpegts" and all((container.size or 0) % size for size in _TS_PACKET_SIZES):
+        # A stream that declares no length shows a cut by ending inside a packet.
+        size = container.size or 0
+        if (kind == "mpegts" and all(size % packet_size for packet_size in _TS_PACKET_SIZES)) or (
+            kind == "matroska" and not self.seconds and size - extent.end > _MOST_FRAMING_BYTES
+        ):
             raise SourceError(f"{self.path}: the file is cut short, at {time:.1f} s")
         if kind == "matroska" and extent.skipped and count < time / self.period:
             raise SourceError(f"{self.path}: part of the file is damaged, and its frames are missing")
@@ -202,24 +208,33 @@ class _Extent:
 
     def __init__(self) -> None:
         self.reached, self.skipped = 0.0, False
-        self._start = self._end = 0
+        self._start = self.end = 0
 
     def add(self, packet: Packet) -> None:
         stamp = packet.dts if packet.pts is None else packet.pts
         if stamp is not None and packet.time_base:
             self.reached = max(self.reached, float((stamp + (packet.duration or 0)) * packet.time_base))
         if packet.pos is not None:
-            self.skipped |= 0 < self._end < packet.pos - _MOST_FRAMING_BYTES
+            self.skipped |= 0 < self.end < packet.pos - _MOST_FRAMING_BYTES
             # Packets of one block share a position.
-            self._start, self._end = packet.pos, (self._end if packet.pos == self._start else packet.pos) + packet.size
+            self._start, self.end = packet.pos, (self.end if packet.pos == self._start else packet.pos) + packet.size
 
 
 def _kind(container: InputContainer) -> str:
     return container.format.name.split(",")[0]
 
 
-def _upright(frame: VideoFrame) -> np.ndarray:
+def _is_mirrored(frame: VideoFrame) -> bool:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    return a * d < b * c
+
+
+def _upright(frame: VideoFrame, mirrored: bool) -> np.ndarray:
     # Twice as fast as asking FFmpeg for BGR, for the same pixels.
     picture = cv2.cvtColor(frame.to_ndarray(format="rgb24", threads=1), cv2.COLOR_RGB2BGR)
+    picture = cv2.flip(picture, 0) if mirrored else picture
     turn = _TURNS.get(round(frame.rotation) % 360)
     return picture if turn is None else cv2.rotate(picture, turn)

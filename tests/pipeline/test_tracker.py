@@ -10,7 +10,7 @@ from signproof.pipeline.tracker import Sighting, Tracker
 PICTURE = np.zeros((720, 1280, 3), np.uint8)
 
 
-def reported(signs, fps, speed, seen=lambda time: True, misread=lambda time: False, seconds=12):
+def reported(signs, fps, speed, seen=lambda time: True, misread=lambda time: False, instead="unknown", seconds=12):
     """Drive past signs of 0.6 m, each given as its label and its metres right, up and ahead."""
     tracker, tracks, random = Tracker(), [], np.random.default_rng(0)
     for number in range(seconds * fps):
@@ -20,7 +20,7 @@ def reported(signs, fps, speed, seen=lambda time: True, misread=lambda time: Fal
             centre, side = np.array([640 + right * scale, 360 - up * scale]), 0.6 * scale
             box = np.r_[centre - side / 2, centre + side / 2] + random.normal(0, 0.03 * side, 4)
             if side >= 14 and box.min() >= 0 and box[2] <= 1280 and seen(time):
-                reading = SimpleNamespace(label="unknown" if misread(time) else label, confidence=1, overruled=False)
+                reading = SimpleNamespace(label=instead if misread(time) else label, confidence=1, overruled=False)
                 view = View(PICTURE[:4, :4], (side, side), None, None, None)
                 sightings.append(Sighting(tuple(box.round().astype(int).tolist()), reading, view))
         tracks += tracker.update(Frame(number, time, PICTURE), sightings)
@@ -48,3 +48,12 @@ def test_standing_still_flickers_and_steady_strangers():
     assert reported([("stop", 4, 1, 20)], 10, 0) == ["stop"]
     assert reported([("stop", 4, 1, 20)], 10, 0, seen=lambda time: 1 <= time < 1.15) == []
     assert reported([("unknown", 4, 1, 50)], 10, 14) == ["unknown"]
+
+
+def test_a_proven_label_is_preferred_to_undecided_frames():
+    def proven_once(time):
+        return 0.95 < time < 1.05
+
+    signs = [("stop", 4, 1, 50)]
+    assert reported(signs, 10, 14, misread=lambda time: not proven_once(time), instead="undecided") == ["stop"]
+    assert reported(signs, 10, 14, misread=lambda time: True, instead="undecided") == ["undecided"]

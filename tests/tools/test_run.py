@@ -54,8 +54,11 @@ def test_out_video_and_recheck(command, photo, tmp_path):
     done = command("run", photo, video, "--out", out, "--video", "--json", "--features", "colour,shape")
     records = (out / "events.jsonl").read_text()
     assert [json.loads(line) for line in records.splitlines()] == done.records
-    assert sorted(path.name for path in (out / "pictures").iterdir()) == ["0001-road.jpg", "sign-0002-stop.jpg"]
-    written, given = list(Source(out / "videos" / "0002-road.mp4")), list(Source(video))
+    pictures = {out / record["picture"] for record in done.records[1:3]}
+    assert len(pictures) == 2 and set((out / "pictures").iterdir()) == pictures
+    data = (out / done.records[3]["video"]).read_bytes()
+    assert data.index(b"moov") < data.index(b"avc1", 40) < data.index(b"mdat")
+    written, given = list(Source(out / done.records[3]["video"])), list(Source(video))
     assert [frame.time for frame in written] == pytest.approx([frame.time for frame in given])
     change = cv2.absdiff(written[9].picture, given[9].picture)
     assert np.median(change) <= 3 and np.count_nonzero(change > 60) > 1000
