@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
@@ -19,6 +20,8 @@ from .sources import Frame
 
 #: How long a sign may go unseen, behind a wiper or a lorry, and still be the same one.
 PATIENCE_S = 1.0
+#: A far sign, under this many pixels or this share of the frame, is found only now and then, and is often misread.
+_FAR_PIXELS, _FAR_SHARE, _FAR_PATIENCE_S = 24, 1 / 53, 3.0
 #: The agreeing frames that make a track steady. An unknown one needs more, since clutter reads as unknown.
 STEADY, STEADY_UNKNOWN = 3, 5
 #: A track keeps this much of each end of its path, by which it is recognised in the neighbouring segment.
@@ -42,6 +45,11 @@ class Point(NamedTuple):
     side: float
     label: str
     overruled: bool
+    far: bool
+
+    @property
+    def patience(self) -> float:
+        return _FAR_PATIENCE_S if self.far else PATIENCE_S
 
 
 @dataclass
@@ -78,6 +86,17 @@ def verdict(votes: Collection[V]) -> V:
     return max((vote for vote in votes if vote.label == winner), key=lambda vote: vote.weight)
 
 
+def pooled(votes: Iterable[V]) -> dict[tuple[str, bool], V]:
+    """One vote for each answer: the clearest, with the frames and weight of them all."""
+    pool: dict[tuple[str, bool], V] = {}
+    for vote in votes:
+        old = pool.get((vote.label, vote.overruled))
+        pool[vote.label, vote.overruled] = new = copy.copy(old if old and old.clarity >= vote.clarity else vote)
+        if old:
+            new.frames, new.weight = old.frames + vote.frames, old.weight + vote.weight
+    return pool
+
+
 def counted(votes: Collection[Vote], label: str | None = None, overruled: bool | None = None) -> int:
     return sum(vote.frames for vote in votes if label in (None, vote.label) and overruled in (None, vote.overruled))
 
@@ -92,9 +111,9 @@ def steady(votes: Collection[Vote], available: int) -> bool:
 
 def distance(path: Sequence[Point], votes: Collection[Vote], point: Point, period: float) -> float:
     """From where a track should be now, as a share of how far it could be. Above 1 is another sign."""
-    t1, x1, y1, side1, last_label, _ = path[-1]
+    t1, x1, y1, side1, last_label, _, far = path[-1]
     t0, x0, y0, side0, *_ = next((p for p in reversed(path) if t1 - p.time >= _HISTORY_S), path[0])
-    time, x, y, side, label, _ = point
+    time, x, y, side, label, *_ = point
     gap, ahead = time - t1, (time - t1) / (t1 - t0) if t1 > t0 else 0
     # At a steady speed, a sign's inverse size and its position over its size both change linearly.
     shrink = min(max(1 + ahead * (1 - side1 / side0), 0.6), 1.3)
@@ -104,8 +123,8 @@ def distance(path: Sequence[Point], votes: Collection[Vote], point: Point, perio
     slack = side1 * (0.6 + min(gap, 2 * period) * (6 if ahead else 22) + gap) + 0.6 * math.hypot(dx, dy)
     growth = abs(math.log(side * shrink / side1)) / (0.4 + min(gap, 0.4))
     miss = min(math.hypot(x - x1 - dx, y - y1 - dy), math.hypot(x - x1, y - y1) + 0.3 * side1) / slack
-    # A sign that reads differently must be just where it was expected, and seen a moment ago.
-    return math.hypot(miss, growth) + (0 if same else 0.35 + 2 * max(0, gap - 2 * period))
+    # A sign that reads differently must be just where it was expected, and unless it is far, seen a moment ago.
+    return math.hypot(miss, growth) + (0 if same else 0.35 + (0.3 if far else 2) * max(0, gap - 2 * period))
 
 
 def paired(distances: list[tuple[float, int, int]]) -> dict[int, int]:
@@ -126,7 +145,7 @@ class Track:
 
     def add(self, frame: Frame, sighting: Sighting, keep_picture: bool) -> None:
         box, reading, view = sighting
-        self.end, point = frame.time, _point(frame.time, sighting)
+        self.end, point = frame.time, _point(frame, sighting)
         self.tail.append(point)
         while frame.time - self.tail[0].time > EDGE_S:
             self.tail.popleft()
@@ -146,6 +165,12 @@ class Track:
             kept = Sighting(box, reading, view._replace(pixels=view.pixels.copy()))
             opinion.clarity, opinion.time = clarity, frame.time
             opinion.best = frame.number, kept, frame.picture if keep_picture else None
+
+    def absorb(self, other: Track) -> None:
+        self.end = max(self.end, other.end)
+        self.head = sorted(point for point in self.head + other.head if point.time - self.start <= EDGE_S)
+        self.tail = deque(sorted(point for point in self.tail + other.tail if self.end - point.time <= EDGE_S))
+        self.opinions = pooled([*self.opinions.values(), *other.opinions.values()])
 
     def verdict(self) -> Opinion:
         return verdict(self.opinions.values())
@@ -170,8 +195,8 @@ class Tracker:
     def advance(self, frame: Frame, sightings: list[Sighting]) -> list[Track]:
         """Returns all the tracks that have now ended."""
         period, self._time, self._frames = frame.time - self._time, frame.time, self._frames + 1
-        ended = self.end(frame.time - max(PATIENCE_S, 1.5 * period))
-        points = [_point(frame.time, sighting) for sighting in sightings]
+        ended = self.end(frame.time, period)
+        points = [_point(frame, sighting) for sighting in sightings]
         owners = paired(
             [
                 (distance(track.tail, track.opinions.values(), point, period), t, s)
@@ -183,12 +208,24 @@ class Tracker:
             if s not in owners:
                 self._tracks.append(Track(frame.time))
             self._tracks[owners.get(s, -1)].add(frame, sighting, self._keep_pictures)
+        self._merge(frame.time)
         return ended
 
-    def end(self, before: float = math.inf) -> list[Track]:
-        """Takes out the tracks last seen before this time, in the order they were lost."""
-        ended = [track for track in self._tracks if track.end < before]
-        self._tracks = [track for track in self._tracks if track.end >= before]
+    def _merge(self, now: float) -> None:
+        """A misreading can start a second track on one sign, which shows by lying on the path of the first."""
+        seen = [track for track in self._tracks if track.end == now]
+        for lost in [track for track in self._tracks if track.end < now]:
+            if twin := next((track for track in seen if _coincide(lost, track)), None):
+                # The older one stays, since callers may know it already.
+                older, newer = sorted((lost, twin), key=self._tracks.index)
+                older.absorb(newer)
+                self._tracks.remove(newer)
+                seen.remove(twin)
+
+    def end(self, now: float = math.inf, period: float = 0) -> list[Track]:
+        """Takes out the tracks that have been unseen for too long, in the order they were lost."""
+        ended = [track for track in self._tracks if now - track.end > max(track.tail[-1].patience, 1.5 * period)]
+        self._tracks = [track for track in self._tracks if track not in ended]
         return sorted(ended, key=lambda track: track.end)
 
     def confirmed(self) -> list[Track]:
@@ -199,6 +236,18 @@ class Tracker:
         return [track for track in self.end() if track.steady(self._frames)]
 
 
-def _point(time: float, sighting: Sighting) -> Point:
+def _coincide(lost: Track, seen: Track) -> bool:
+    """Whether one was last seen on the other's path, and the two never in one frame."""
+    last = lost.tail[-1]
+    if last.time < seen.tail[0].time or seen.end - last.time > _HISTORY_S:
+        return False
+    near = min(seen.tail, key=lambda point: abs(point.time - last.time))
+    apart = math.hypot(near.x - last.x, near.y - last.y) + abs(near.side - last.side)
+    return apart < 0.7 * last.side and not {point.time for point in lost.tail} & {point.time for point in seen.tail}
+
+
+def _point(frame: Frame, sighting: Sighting) -> Point:
     (x0, y0, x1, y1), reading, _ = sighting
-    return Point(time, (x0 + x1) / 2, (y0 + y1) / 2, max(x1 - x0, y1 - y0), reading.label, bool(reading.overruled))
+    side = max(x1 - x0, y1 - y0)
+    far = side < max(_FAR_PIXELS, _FAR_SHARE * max(frame.picture.shape))
+    return Point(frame.time, (x0 + x1) / 2, (y0 + y1) / 2, side, reading.label, bool(reading.overruled), far)

@@ -12,8 +12,8 @@ from .cards import name_of, predecessors
 from .gps import parse_time
 from .pack import UNDECIDED
 from .records import SignEvent, Summary
-from .segment import Candidate, Glimpses, Opening, Part, Stub
-from .tracker import EDGE_S, PATIENCE_S, STEADY_UNKNOWN, Point, counted, distance, paired, steady, verdict
+from .segment import Glimpses, Opening, Part, Stub
+from .tracker import EDGE_S, PATIENCE_S, STEADY_UNKNOWN, Point, counted, distance, paired, pooled, steady, verdict
 
 #: Neighbours may overlap or leave a gap by this much. Names give times to the second, so it is a second more for them.
 _SLACK_S = EDGE_S - PATIENCE_S
@@ -103,13 +103,8 @@ def _settled(segment: _Segment, signs: Iterable[SignEvent | _Piece]) -> Iterator
             yield sign
             continue
         pieces = _whole(sign)
-        votes: dict[tuple[str, bool], Candidate] = {}
-        for new in (candidate for piece in pieces for candidate in piece.stub.candidates):
-            old = votes.get((new.label, new.overruled), replace(new, frames=0, weight=0))
-            clearest = max(old, new, key=lambda candidate: candidate.clarity)
-            totals = {"frames": old.frames + new.frames, "weight": old.weight + new.weight}
-            votes[new.label, new.overruled] = replace(clearest, **totals)  # type: ignore[arg-type]
-        event, tally = verdict(votes.values()).event, votes.values()
+        tally = pooled(candidate for piece in pieces for candidate in piece.stub.candidates).values()
+        event = verdict(tally).event
         available = sum(piece.segment.frames for piece in pieces)
         if steady(tally, available) and any(event is candidate.event for candidate in sign.stub.candidates):
             yield replace(
@@ -169,7 +164,7 @@ def _join(earlier: _Segment, later: _Segment) -> None:
         for point in head.stub.head:
             if tail.stub.head[0].time - 0.01 <= point.time + start <= tail.stub.tail[-1].time + 0.01:
                 for candidate in head.stub.candidates:
-                    candidate.frames -= (candidate.label, candidate.overruled) == point[4:]
+                    candidate.frames -= (candidate.label, candidate.overruled) == (point.label, point.overruled)
 
 
 def _apart(tail: Stub, head: Stub, start: float, period: float) -> float:
@@ -180,7 +175,7 @@ def _apart(tail: Stub, head: Stub, start: float, period: float) -> float:
         path, votes, point = [p for p in points if p.time <= tail.tail[0].time], head.candidates, tail.tail[0]
     unseen = point.time - path[-1].time
     # A gap between the files is not time for which the sign was hidden.
-    return distance(path, votes, point, period) if unseen <= PATIENCE_S + max(period, 1) else math.inf
+    return distance(path, votes, point, period) if unseen <= path[-1].patience + max(period, 1) else math.inf
 
 
 def _start(earlier: _Segment, later: _Segment) -> float | None:

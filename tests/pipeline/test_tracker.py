@@ -57,3 +57,20 @@ def test_a_proven_label_is_preferred_to_undecided_frames():
     signs = [("stop", 4, 1, 50)]
     assert reported(signs, 10, 14, misread=lambda time: not proven_once(time), instead="undecided") == ["stop"]
     assert reported(signs, 10, 14, misread=lambda time: True, instead="undecided") == ["undecided"]
+
+
+def test_a_far_sign_may_go_unseen_for_longer():
+    assert reported([("stop", 4, 1, 42)], 10, 4, seen=lambda time: not 0.6 < time < 2.8) == ["stop"]
+    assert reported([("stop", 4, 1, 20)], 10, 0, seen=lambda time: not 0.6 < time < 2.8) == ["stop", "stop"]
+
+
+def test_two_tracks_that_take_turns_on_one_sign_are_merged():
+    tracker, view = Tracker(), View(PICTURE[:4, :4], (40, 40), None, None, None)
+    for number in range(24):
+        # Misread, and with a box too far off to be the first track's.
+        label, shift = ("yield", 24) if 8 <= number < 16 and number % 2 else ("stop", 0)
+        reading = SimpleNamespace(label=label, confidence=1, overruled=False)
+        tracker.update(
+            Frame(number, number / 30, PICTURE), [Sighting((99 + shift, 99, 139 + shift, 139), reading, view)]
+        )
+    assert [(track.frames(), track.frames("stop")) for track in tracker.finish()] == [(24, 20)]
