@@ -137,8 +137,7 @@ def halfspaces(points: Any, radius: float = 0, norm: str = "linf") -> np.ndarray
             (part, (*sides, side))
             for cone, sides in cells
             for side in (1, -1)
-            if (part := _cut(cone, [side * v for v in plane], bit))
-            and ((len(part) == len(cone) and [e for e, _ in part] == [e for e, _ in cone]) or _met(part, norm, radius))
+            if (part := _cut(cone, [side * v for v in plane], bit)) and (part == cone or _met(part, norm, radius))
         ]
     return np.unique(np.array([sides for _, sides in cells], np.int8).reshape(-1, count, 2).sum(2) // 2, axis=0)
 

@@ -103,3 +103,16 @@ def test_the_sample_size_is_the_least_that_meets_the_margin():
 def test_bad_or_too_large_input_is_refused(call):
     with pytest.raises(InputError):
         call()
+
+
+def test_the_command(command, tmp_path):
+    path = tmp_path / "class.toml"
+    path.write_text('points = [[0, 0], [4, 0], [0, 4], [4, 4]]\nradius = 1.9\nnorm = "linf"')
+    (record,) = command("shatter", path, "--json", "--signs", 10).records
+    assert record["standard"]["coefficients"] == [2, 4, 8, 14] and record["adversarial"]["vacuous"]
+    assert record["standard"]["signs_needed"] == s.signs_needed(3, 0.05)
+    path.write_text("hypotheses = [[1, 1], [1, -1], [-1, 1], [-1, -1]]\nnear = [[1, 1], [1, 1]]")
+    assert command("shatter", path).out.splitlines()[1].split() == ["VC", "dimension", "2", "1"]
+    assert "vacuous" in command("shatter", "--linear", 320, "--signs", 1300).out
+    path.write_text("points = [[0]]")
+    assert [command("shatter", *words).status for words in ([path], [], [path, "--linear", 2])] == [2, 2, 2]
