@@ -22,7 +22,7 @@ from signproof.pipeline.proof.resample import SIDE
 
 from .integer import MAX_DIVISOR, MAX_WEIGHT, Layer, run, twin
 from .onnx_file import to_onnx
-from .recipes import RECIPES
+from .recipes import NETWORKS
 from .tflite_file import to_tflite
 
 
@@ -30,9 +30,11 @@ def write_bundle(
     folder: Path, pack: Pack, networks: dict[str, list[Layer]], samples: dict[str, np.ndarray], settings: dict[str, Any]
 ) -> None:
     """`samples` are inputs on which each network's files must equal its integer arithmetic."""
-    networks = networks | {"noise-bounds": twin(networks["noise"]), "probe": [_probe_layer()]}
-    crops = samples["noise"]
-    samples = samples | {"noise-bounds": np.concatenate([crops & 252, crops | 3], 3), "probe": probe_input("probe")}
+    if "noise" in networks:
+        networks = networks | {"noise-bounds": twin(networks["noise"]), "probe": [_probe_layer()]}
+        crops = samples["noise"]
+        samples = samples | {"noise-bounds": np.concatenate([crops & 252, crops | 3], 3), "probe": probe_input("probe")}
+        settings = settings | {"sticker": settings["sticker"] | _geometry(networks["sticker"])}
     files = {PACK: pack.text.encode()}
     for name, layers in networks.items():
         expected = run(layers, samples[name])
@@ -44,8 +46,7 @@ def write_bundle(
     manifest = {
         "format_version": FORMAT_VERSION,
         **settings,
-        "sticker": settings["sticker"] | _geometry(networks["sticker"]),
-        "probes": {name: digest(name, partial(run, networks[name])) for name in PROBED},
+        "probes": {name: digest(name, partial(run, networks[name])) for name in PROBED if name in networks},
         "files": {name: hashlib.sha256(data).hexdigest() for name, data in files.items()},
     }
     files[MANIFEST] = (json.dumps(manifest | {"checksum": checksum(manifest)}, indent=1) + "\n").encode()
@@ -66,7 +67,7 @@ def check_destination(folder: Path) -> None:
     """A bundle replaces its folder, so the folder must be new, empty, or a bundle and nothing else."""
     if not folder.exists():
         return
-    ours = {MANIFEST, PACK} | {file_name(name, backend) for name in (*RECIPES, *PROBED) for backend in BACKENDS}
+    ours = {MANIFEST, PACK} | {file_name(name, backend) for name in (*NETWORKS, *PROBED) for backend in BACKENDS}
     present = {path.name for path in folder.iterdir()}
     for name in sorted(present - ours if MANIFEST in present else present):
         raise BundleError(f"{folder} holds {name}, which writing a bundle there would lose; choose a new folder")

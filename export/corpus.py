@@ -97,8 +97,8 @@ class Corpus:
         self.aspects = torch.tensor(aspects, device=self.device)
         self.first_drawing = first
 
-        index, weights = np.arange(len(labels)), np.array([1.0] * first + [d.weight for d in drawings])
-        ours, drawn, alike = labels < len(self.pack.labels), index >= first, index >= len(labels) - len(lookalikes)
+        at, weights = np.arange(len(labels)), np.array([1.0] * first + [d.weight for d in drawings])
+        ours, drawn, alike = labels < len(self.pack.labels), at >= first, at >= len(labels) - len(lookalikes)
         photographed = np.bincount(labels, ~drawn)[labels]
         # A label without photographs depends on its drawings alone.
         by_drawing = (ours & drawn) * np.where(photographed, 1, 4) * weights

@@ -23,7 +23,7 @@ _LETTERS = list(string.ascii_uppercase * 2 + string.digits)
 
 def invented_sign(random: np.random.Generator) -> np.ndarray:
     """A common blank, with random words or strokes on it."""
-    (field, ink), (corners, turn) = (options[random.integers(len(options))] for options in (_PAINTS, _OUTLINES))
+    (field, ink), (corners, turn) = _PAINTS[random.integers(len(_PAINTS))], _OUTLINES[random.integers(len(_OUTLINES))]
     angles = np.radians(turn + np.arange(corners) * 360 / corners)
     rectangle = turn == 45
     outline = np.stack([np.cos(angles), np.sin(angles)], 1) * (random.uniform(0.8, 1.4, 2) if rectangle else 1)

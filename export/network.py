@@ -17,6 +17,7 @@ class Conv(NamedTuple):
     kernel: int
     stride: int = 1
     padding: int = 0
+    groups: int = 1
 
 
 class Network(nn.Module):
@@ -26,7 +27,10 @@ class Network(nn.Module):
         super().__init__()
         self.plan = plan
         widths = [inputs, *(conv.channels for conv in plan)]
-        self.convolutions = [nn.Conv2d(width, *conv, bias=False) for width, conv in zip(widths, plan, strict=False)]
+        self.convolutions = [
+            nn.Conv2d(width, *conv[:4], groups=conv.groups, bias=False)
+            for width, conv in zip(widths, plan, strict=False)
+        ]
         self.batch_norms = [nn.BatchNorm2d(conv.channels) for conv in plan[:-1]]
         self.convs, self.norms = nn.ModuleList(self.convolutions), nn.ModuleList(self.batch_norms)
         self.bias = nn.Parameter(torch.zeros(plan[-1].channels))
@@ -42,7 +46,7 @@ class Network(nn.Module):
     def bounds(self, x: Tensor, lower: Tensor, upper: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The output, and its interval bounds. Batch statistics come from `x` and apply to all three."""
         x, middle, radius = (_centred(x), _centred((lower + upper) / 2), _centred((upper - lower) / 2 + CENTRE))
-        for conv, norm, (_, _, stride, padding) in zip(self.convolutions, self.batch_norms, self.plan, strict=False):
+        for conv, norm, (_, _, stride, padding, _) in zip(self.convolutions, self.batch_norms, self.plan, strict=False):
             x = conv(x)
             statistics = torch.var_mean(x, (0, 2, 3), correction=0) if self.training else None
             weight, bias = _fold(conv, norm, statistics)
@@ -54,13 +58,13 @@ class Network(nn.Module):
             middle = lower + radius
         last = self.convolutions[-1]
         x, middle = (last(given).float() + self.bias[:, None, None] for given in (x, middle))
-        radius = F.conv2d(radius, last.weight.abs(), None, last.stride, self.plan[-1].padding).float()
+        radius = F.conv2d(radius, _dense(last).abs(), None, last.stride, self.plan[-1].padding).float()
         return x, middle - radius, middle + radius
 
     def folded(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Each layer's weight and bias, with the input scaling and batch norms folded in."""
         layers = [_fold(conv, norm, None) for conv, norm in zip(self.convolutions, self.batch_norms, strict=False)]
-        for index, (weight, bias) in enumerate([*layers, (self.convolutions[-1].weight, self.bias)]):
+        for index, (weight, bias) in enumerate([*layers, (_dense(self.convolutions[-1]), self.bias)]):
             if index == 0:
                 weight, bias = weight / SCALE, bias - weight.sum((1, 2, 3)) * CENTRE / SCALE
             yield weight.detach(), bias.detach()
@@ -70,8 +74,18 @@ def _centred(x: Tensor) -> Tensor:
     return ((x - CENTRE) / SCALE).contiguous(memory_format=torch.channels_last)
 
 
+def _dense(conv: nn.Conv2d) -> Tensor:
+    """The weights of groups as one convolution's, with zeros between the groups."""
+    if conv.groups == 1:
+        return conv.weight
+    outputs, inputs = (
+        torch.arange(n, device=conv.weight.device) * conv.groups // n for n in (conv.out_channels, conv.in_channels)
+    )
+    return conv.weight.repeat(1, conv.groups, 1, 1) * (outputs[:, None] == inputs)[..., None, None]
+
+
 def _fold(conv: nn.Conv2d, norm: nn.BatchNorm2d, statistics: tuple[Tensor, Tensor] | None) -> tuple[Tensor, Tensor]:
     variance, mean = statistics or (norm.running_var, norm.running_mean)
     assert variance is not None and mean is not None
     gain = norm.weight * (variance.float() + norm.eps).rsqrt()
-    return conv.weight * gain[:, None, None, None], norm.bias - mean.float() * gain
+    return _dense(conv) * gain[:, None, None, None], norm.bias - mean.float() * gain

@@ -33,7 +33,7 @@ class Typesetter:
         random = np.random.default_rng(number)
         lines = [[self._glyphs[d][random.integers(len(self._glyphs[d]))] for d in str(number)] for _ in range(count)]
         order = random.permutation(len(blanks))
-        return [_typeset(*blanks[order[i % len(blanks)]], line, random) for i, line in enumerate(lines)]
+        return [_typeset(blanks[order[i % len(blanks)]], line, random) for i, line in enumerate(lines)]
 
 
 def _ink(pixels: np.ndarray) -> np.ndarray:
@@ -49,8 +49,8 @@ def _digits(pixels: np.ndarray, shown: int) -> list[Box]:
     return boxes if len(boxes) == len(str(shown)) else []
 
 
-def _typeset(host: np.ndarray, boxes: list[Box], glyphs: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
-    pixels = host.copy()
+def _typeset(blank: tuple[np.ndarray, list[Box]], glyphs: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
+    pixels, boxes = blank[0].copy(), blank[1]
     (left, top, _, _), (_, _, right, bottom) = np.min(boxes, 0), np.max(boxes, 0)
     slot = pixels[top - 1 : bottom + 1, left - 1 : right + 1, :3]
     slot[:] = np.median(slot[slot.max(2) >= 0.8 * slot.max()], 0)

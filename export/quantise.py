@@ -23,6 +23,7 @@ def quantise(network: Network, samples: Tensor, *, bounded: bool = False) -> lis
     """Each channel's range comes from `samples`, and is folded into the weights on both sides of it.
 
     A `bounded` network's weights are rounded plainly: compensating turns zeros into ones, which widens bounds.
+    It would also join groups.
     """
     layers, x = [], samples
     step_in = torch.ones(x.shape[1])
@@ -42,7 +43,8 @@ def quantise(network: Network, samples: Tensor, *, bounded: bool = False) -> lis
             divisors = (((MAX_WEIGHT * step / largest - 1) / 2).ceil() * 2 + 1).clamp(1, MAX_DIVISOR)
             step = step.maximum(largest * divisors / MAX_WEIGHT)
         exact = weight.flatten(1) * (divisors / step)[:, None]
-        whole = exact.round().clamp(-MAX_WEIGHT, MAX_WEIGHT) if bounded else _round_compensating(exact, covariance)
+        plain = bounded or conv.groups > 1
+        whole = exact.round().clamp(-MAX_WEIGHT, MAX_WEIGHT) if plain else _round_compensating(exact, covariance)
         # The bias absorbs what rounding the weights does to the average input.
         offset = ((bias / step + zero) * divisors + (exact - whole) @ mean).clamp(-(2**30), 2**30).round()
         integers = whole.view(weight.shape).permute(0, 2, 3, 1).numpy().astype(np.int8), offset.int().numpy()

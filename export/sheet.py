@@ -12,6 +12,7 @@ from signproof.pipeline.proof.resample import SIDE, TONE
 from . import render
 from .chance import Chance
 from .corpus import Corpus
+from .recipes import Design
 from .recipes.finder import Finder
 
 _COLUMNS, _ZOOM, _GAP, _CAPTION = 18, 2, 2, 270
@@ -25,7 +26,7 @@ def contact_sheet(corpus: Corpus) -> np.ndarray:
     for name, pool in zip((*corpus.pack.labels, UNKNOWN, UNKNOWN), [*pools, *[corpus.unknown] * 2], strict=True):
         crops = render.crops(corpus, chance.choice(pool), severity, chance.happens(0.12))
         rows.append(_row(name, render.levels(crops), _ZOOM * SIDE))
-    patches = render.levels(Finder(corpus).examples(_COLUMNS // 3).pixels)
+    patches = render.levels(Finder(corpus, Design()).examples(_COLUMNS // 3).pixels)
     untoned = np.searchsorted(TONE, patches).astype(np.uint8)
     return np.vstack([*rows, _row("scenes", untoned, 3 * (_ZOOM * SIDE + _GAP) - _GAP)])
 

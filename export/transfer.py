@@ -11,7 +11,6 @@ from torch import Tensor
 
 from signproof.pipeline.bundle import Bundle, file_name, shipped_names
 from signproof.pipeline.encoding import LEVELS, ZERO
-from signproof.pipeline.errors import DataError
 from signproof.pipeline.pack import Pack
 from signproof.pipeline.proof.sticker import FULL_VOTE
 
@@ -34,10 +33,9 @@ def nearest_bundle(pack: Pack) -> str:
 
 @torch.no_grad()
 def inherit(recipe: Recipe, network: Network, bundle: Bundle, name: str) -> None:
-    """Start the recipe's network from the bundle's network of this name, if it has one."""
-    if file_name(name, "onnx") not in bundle.manifest["files"]:
-        return
+    """Start the recipe's network from the bundle's network of this name."""
     theirs, ours = recipe.outputs(bundle.pack), recipe.outputs(recipe.corpus.pack)
+    theirs = () if "code" in bundle.manifest.get(name, {}) else theirs
     adopt(network, from_onnx(bundle.read(file_name(name, "onnx"))), recipe.inputs(256).round(), theirs, ours)
     if isinstance(network, Voters):
         limits, margins = bundle.manifest[name]["limits"], bundle.manifest["card"]["margins"][name]
@@ -51,13 +49,16 @@ def inherit(recipe: Recipe, network: Network, bundle: Bundle, name: str) -> None
 def adopt(
     network: Network, layers: list[Layer], samples: Tensor, theirs: Sequence[Hashable], ours: Sequence[Hashable]
 ) -> None:
-    """Make the network compute what the layers do. Outputs are matched by name; new ones stay as they are."""
+    """Make the network compute what the layers do. Outputs are matched by name; new ones stay as they are.
+
+    So do all layers from the first whose shape differs.
+    """
     *hidden, last = (_floats(layer, samples.device) for layer in layers)
     convs, norms = network.convolutions, network.batch_norms
-    if [weight.shape for weight, _ in hidden] != [conv.weight.shape for conv in convs[:-1]]:
-        raise DataError("the bundle to start from has networks of another shape")
     x, unit = (samples - CENTRE) / SCALE, torch.full((samples.shape[1], 1, 1), float(SCALE), device=samples.device)
     for index, ((weight, bias), conv, norm) in enumerate(zip(hidden, convs, norms, strict=False)):
+        if weight.shape != conv.weight.shape:
+            return
         bias = bias + (CENTRE * weight.sum((1, 2, 3)) if index == 0 else 0)
         weight = weight * unit
         gain = _FILTER_LENGTH / weight.flatten(1).norm(dim=1).clamp(min=1e-6)

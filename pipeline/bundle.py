@@ -12,9 +12,10 @@ from typing import Any
 from .backends import BACKENDS, Network, open_network
 from .errors import BundleError, InputError
 from .pack import Pack
-from .proof.guard import Guard
+from .proof.guard import BoundedGuard, Guard
 from .proof.noise import NoiseExtractor
 from .proof.probe import PROBED, digest
+from .proof.smoothing import NoiseLayer, SmoothedGuard
 from .proof.sticker import StickerExtractor
 from .providers import Placement
 
@@ -73,6 +74,10 @@ class Bundle:
 
     def guard(self, backend: str, features: Iterable[str] | None = None) -> Guard:
         """The extractors on this back end, which certify only if it passes the probes."""
+        if "smoothed" in self.manifest:
+            # Smoothing holds for any network, so its arithmetic needs no probe.
+            layer = NoiseLayer(**self.manifest["smoothed"])
+            return SmoothedGuard(self.pack, self.network("smoothed", backend), layer, features)
         networks = {name: self.network(name, backend) for name in PROBED}
         failed = [name for name in PROBED if digest(name, networks[name]) != self.manifest["probes"][name]]
         fault = (
@@ -81,7 +86,7 @@ class Bundle:
         )
         noise = NoiseExtractor(networks["noise"], networks["noise-bounds"], **self.manifest["noise"])
         sticker = StickerExtractor(networks["sticker"], **self.manifest["sticker"])
-        return Guard(self.pack, noise, sticker, features, fault if failed else None)
+        return BoundedGuard(self.pack, noise, sticker, features, fault if failed else None)
 
     def _bytes(self, name: str) -> bytes:
         try:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .backends import Network
+from .codes import FLOOR, correlation, parsed
 from .encoding import decode, standardise
 from .errors import InputError
 from .pack import UNKNOWN
@@ -24,8 +25,18 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return powers / powers.sum(-1, keepdims=True)
 
 
-def bundled(network: Network, temperature: float) -> Classifier:
-    return lambda view: softmax(decode(network(standardise(view.crop)[None]).ravel()) / temperature)
+def bundled(network: Network, temperature: float, code: Sequence[str] = (), bits: str = "tanh") -> Classifier:
+    """With a `code`, the outputs are bits, and a label's score is their correlation with its code word."""
+    decoder = correlation(parsed(code), bits) if code else None
+
+    def classify(view: View) -> np.ndarray:
+        logits = decode(network(standardise(view.crop)[None]).ravel())
+        if decoder:
+            matrix, offset, gain = decoder
+            logits = np.log((np.tanh(gain * logits) @ matrix + offset).clip(min=0) + FLOOR)
+        return softmax(logits / temperature)
+
+    return classify
 
 
 def guarded(classifier: UserClassifier, labels: tuple[str, ...]) -> Classifier:

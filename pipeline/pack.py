@@ -19,6 +19,8 @@ UNKNOWN = "unknown"
 UNDECIDED = "undecided"
 FORMAT_VERSION = 1
 FAMILY_FEATURES = ("colour", "shape")
+#: Chosen like a feature, it adds an untrained extractor of `colour`.
+COMMON_COLOUR = "common-colour"
 MAX_LABELS = 1000
 
 
@@ -132,8 +134,8 @@ def _check(pack: dict[str, Any]) -> None:
             raise PackError(f"labels.{label}: number must not be negative")
         features = entry.get("features", {})
         for name in (*FAMILY_FEATURES, *features):
-            if name == "context":
-                raise PackError(f"labels.{label}: a feature cannot be named 'context'")
+            if name in ("context", COMMON_COLOUR):
+                raise PackError(f"labels.{label}: a feature cannot be named {name!r}")
             if not isinstance(features.get(name), str):
                 raise PackError(f"labels.{label}: features.{name} must be given, as a string")
     table_of(pack.get("unknown", {}), "unknown", dict(drawings=list, lookalikes=list, exclude=list))

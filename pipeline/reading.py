@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .pack import UNKNOWN, Pack
+from .pack import COMMON_COLOUR, UNKNOWN, Pack
 from .pictures import Box
 from .proof.threats import Certificate
 
@@ -25,6 +25,11 @@ class Reading:
     overruled: bool
     allowed: frozenset[str]
     features: dict[str, frozenset[str]]
+
+    @property
+    def abstained(self) -> bool:
+        """Whether the extractors allow no label at all, as when a smoothed one's votes are too close to call."""
+        return not self.allowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,8 @@ def decide(pack: Pack, scores: np.ndarray, kept: np.ndarray, used: Sequence[str]
         name, value = pack.values[index]
         if name in features:
             features[name].append(value)
+        if name == "colour" and COMMON_COLOUR in features:
+            features[COMMON_COLOUR].append(value)
     named = pack.named(allowed)
     overruled = label != base_label and base_label not in named
     return Reading(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ from .errors import InputError
 from .events import events
 from .live.names import is_camera
 from .model_file import ModelFile
+from .pack import UNDECIDED, UNKNOWN
 from .pictures import checked
 from .proof.guard import View
-from .proof.threats import DEFAULT_THREATS, Certificate, Threat
+from .proof.smoothing import SmoothedGuard
+from .proof.threats import L2, Certificate, Norm, Threat
 from .reading import Reading, Sign, decide
 
 
@@ -35,14 +38,19 @@ class Recognizer:
         detector: Callable[[np.ndarray], Iterable[Any]] | None = None,
         context: str | None = None,
         features: Iterable[str] | None = None,
-        threats: Iterable[Threat] = DEFAULT_THREATS,
+        threats: Iterable[Threat] | None = None,
+        require_proof: Threat | None = None,
     ) -> None:
         if not isinstance(threads, int) or not 1 <= threads <= 256:
             raise InputError(f"threads must be a whole number from 1 to 256, not {threads!r}")
         self.bundle = bundle = Bundle(model, provider)
         self.backend, self.pack, self.labels = backend, bundle.pack, bundle.pack.labels
         self.guard = bundle.guard(backend, features.split(",") if isinstance(features, str) else features)
+        threats = self.guard.default_threats if threats is None else threats
         self.threats = tuple(threats) if isinstance(threats, Iterable) else (threats,)
+        self.require_proof = require_proof
+        if require_proof is not None and require_proof not in self.threats:
+            self.threats += (require_proof,)
         for threat in self.threats:
             self.guard.check(threat)
         self._weights = self.pack.weights(context)
@@ -74,7 +82,11 @@ class Recognizer:
 
     def read_view(self, view: View) -> Reading:
         """`read`, for a `guard.view` that certificates will share."""
-        return decide(self.pack, self.classify(view), self.guard.kept(view), self.guard.features, self._weights)
+        reading = decide(self.pack, self.classify(view), self.guard.kept(view), self.guard.features, self._weights)
+        if self.require_proof is None or reading.label == UNKNOWN:
+            return reading
+        proven = self.guard.certify(view, self.require_proof) <= {reading.label, UNKNOWN}
+        return reading if proven else replace(reading, label=UNDECIDED)
 
     def certify(self, picture: np.ndarray, threat: Threat, box: Sequence[float] | None = None) -> Certificate:
         """For every picture that the threat can make from this one, `read` allows only labels in the result."""
@@ -84,6 +96,13 @@ class Recognizer:
         """The largest `Noise` that cannot take the reading to another family, or None if there is none."""
         view = self.guard.view(picture, box)
         return self.guard.proven_noise(view, self.read_view(view).label)
+
+    def proven_size(self, picture: np.ndarray, box: Sequence[float] | None = None, norm: type[Norm] = L2) -> float:
+        """The same for a smoothed bundle: the largest `L2`, `L1` or `L0`, or 0 if there is none."""
+        if not isinstance(self.guard, SmoothedGuard):
+            raise InputError(f"bundle {self.pack.name} is not smoothed; ask for `proven_noise`")
+        view = self.guard.view(picture, box)
+        return self.guard.proven_size(view, self.read_view(view).label, norm)
 
     def __call__(self, frame: np.ndarray, threshold: float = 0.5) -> list[Sign]:
         """Detect, read and certify, keeping no state."""

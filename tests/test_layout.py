@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 RUNTIME = {"numpy", "cv2", "av", "onnxruntime", "ai_edge_litert", "tflite_runtime", "tomli", "tomllib"}
-TRAINING = {"signproof.pipeline", "torch", "onnx", "flatbuffers", "resvg_py", "tqdm"}
+TRAINING = {"signproof.pipeline", "torch", "onnx", "flatbuffers", "resvg_py", "tqdm", "PIL", "yaml"}
 
 
 @pytest.mark.parametrize(

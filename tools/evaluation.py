@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from signproof.export.datasets import UNNAMED, Example
-from signproof.pipeline import UNKNOWN, Recognizer
+from signproof.pipeline import UNDECIDED, UNKNOWN, Reading, Recognizer
 from signproof.pipeline.model_file import ModelFile
 from signproof.pipeline.pictures import read_picture
 from signproof.pipeline.proof.guard import View
@@ -23,16 +23,35 @@ from .metrics import average_precision, calibration_error, match, percent
 _LOWEST_SCORE, _THRESHOLD = 0.01, 0.5
 
 
-def certified(recognizer: Recognizer, view: View, label: str, truth: int, threat: Threat) -> tuple[bool, bool, bool]:
-    """Whether the sign is family-certified, exact-certified, and family-certified with no refusal possible."""
+class Proof(NamedTuple):
+    family: bool
+    exact: bool
+    #: Family-certified, and no attack can make the reading `unknown`.
+    no_refusal: bool
+    #: Whether the certificate holds the reading's family alone, right or wrong.
+    robust: bool
+    ruled_out: int
+
+
+def certified(recognizer: Recognizer, view: View, label: str, truth: int, threat: Threat) -> Proof:
     pack, possible = recognizer.pack, recognizer.guard.possible(view, threat)
     family = pack.family_of == pack.family_of[truth]
     alone = not possible[~family].any()
-    return (
+    return Proof(
         alone and label in pack.named(family),
         label == pack.labels[truth] and possible.sum() == 1,
         alone and bool(recognizer.guard.assured(view, threat)[family].any()),
+        label in pack.entries and not possible[pack.family_of != pack.family_of[pack.labels.index(label)]].any(),
+        int((~possible).sum()),
     )
+
+
+def _certified_shares(proofs: Sequence[Proof]) -> dict[str, float | None]:
+    return {
+        **{kind: percent(getattr(proof, kind) for proof in proofs) for kind in ("family", "exact", "no_refusal")},
+        "precision": percent(proof.family for proof in proofs if proof.robust),
+        "ruled_out": round(sum(proof.ruled_out for proof in proofs) / max(1, len(proofs)), 2),
+    }
 
 
 def evaluate_crops(
@@ -60,6 +79,7 @@ def evaluate_crops(
         "accuracy": percent(r.label == truth for truth, r in known),
         "accuracy_v_alone": percent(r.base_label == truth for truth, r in known),
         "read_as_unknown": percent(r.label == UNKNOWN for _, r in known),
+        "undecided": percent(r.label == UNDECIDED for _, r in known) if recognizer.require_proof else None,
         "alarms": percent(r.overruled for _, r in known),
         "calibration_error": round(
             100 * calibration_error([r.confidence for _, r in rows], [r.label == t for t, r in rows]), 2
@@ -67,12 +87,7 @@ def evaluate_crops(
         "backends_agree": percent(agreed),
         "strangers": len(rows) - len(known),
         "strangers_read_as_unknown": percent(r.label == UNKNOWN for truth, r in rows if truth == UNKNOWN),
-        "certified": {
-            str(threat): {
-                kind: percent(p[index][k] for p in proofs) for k, kind in enumerate(("family", "exact", "no_refusal"))
-            }
-            for index, threat in enumerate(recognizer.threats)
-        },
+        "certified": {str(t): _certified_shares([p[i] for p in proofs]) for i, t in enumerate(recognizer.threats)},
         "right_answers_overruled": dict(spoiled.most_common()),
         "unreachable": _unreachable(recognizer, known),
     }
@@ -87,11 +102,13 @@ def _unreachable(recognizer: Recognizer, known: list[tuple[str, Any]]) -> list[s
 
 def evaluate_scenes(recognizer: Recognizer, scenes: Iterable[tuple[Path, list[Example]]]) -> dict[str, Any]:
     """Precision and recall need every box to have a class."""
-    scores, hits, right, truths, count = [], [], [], [], 0
+    truths: list[int] = []
+    scores, hits, right, count = [], [], [], 0
     for path, examples in scenes:
         picture = read_picture(path)
         found = recognizer.detect(picture, _LOWEST_SCORE)
-        truths, count = truths + [example.label for example in examples], count + 1
+        truths += [example.label for example in examples]
+        count += 1
         for detection, index in zip(
             found, match([d.box for d in found], [e.box_in(picture) for e in examples]), strict=True
         ):
@@ -115,12 +132,23 @@ def evaluate_scenes(recognizer: Recognizer, scenes: Iterable[tuple[Path, list[Ex
 
 def evaluate_strangers(recognizer: Recognizer, drawings: list[np.ndarray]) -> dict[str, Any]:
     """Drawings of signs outside the pack, each on plain grounds at several sizes and exposures."""
-    random, refused = np.random.default_rng(0), []
+    random, readings = np.random.default_rng(0), []
     for drawing, side in itertools.product(drawings, (20, 28, 40, 64)):
         sign = cv2.resize(drawing, (side, side), interpolation=cv2.INTER_AREA)
         picture = sign[..., :3] + (1 - sign[..., 3:] / 255) * (random.uniform(40, 200) + random.uniform(-30, 30, 3))
         picture = cv2.GaussianBlur(picture, (0, 0), 0.6) * random.uniform(0.25, 0.9) + random.normal(
             15, 2, picture.shape
         )
-        refused.append(recognizer.read(picture.clip(0, 255).astype(np.uint8)).label == UNKNOWN)
-    return {"strangers": len(refused), "strangers_read_as_unknown": percent(refused)}
+        readings.append(recognizer.read(picture.clip(0, 255).astype(np.uint8)))
+    static = [recognizer.read(random.integers(0, 256, (32, 32, 3), np.uint8)) for _ in range(200)]
+    return {
+        "strangers": len(readings),
+        "strangers_read_as_unknown": percent(reading.label == UNKNOWN for reading in readings),
+        "strangers_confidence": _confidence_in_a_label(readings),
+        "static_confidence": _confidence_in_a_label(static),
+    }
+
+
+def _confidence_in_a_label(readings: list[Reading]) -> float:
+    """The mean confidence, counting `unknown` as none."""
+    return round(100 * sum(r.confidence for r in readings if r.label != UNKNOWN) / max(1, len(readings)), 2)

@@ -9,8 +9,10 @@ from pathlib import Path
 import cv2
 
 from signproof.pipeline import Pack, Recognizer
-from signproof.pipeline.bundle import PACK, SHIPPED
+from signproof.pipeline.bundle import PACK, SHIPPED, Bundle
 from signproof.pipeline.proof.threats import parse_threat
+
+from .arguments.common import SMOOTHED_THREATS
 
 
 def pack(given: str) -> Pack:
@@ -20,8 +22,19 @@ def pack(given: str) -> Pack:
 
 
 def recognizer(args: Namespace, backend: str | None = None) -> Recognizer:
-    texts = [part for given in args.threat or args.default_threats for part in given.split(",")]
-    threats = dict.fromkeys(parse_threat(text) for text in texts if text != "none")
+    usual = (
+        SMOOTHED_THREATS[args.default_threats] if "smoothed" in Bundle(args.model).manifest else args.default_threats
+    )
+    texts = [part for given in args.threat or usual.split() for part in given.split(",")]
     cv2.setNumThreads(args.threads)
-    options = {"classifier": args.classifier, "features": args.features, "context": args.context, "threats": threats}
-    return Recognizer.load(args.model, backend or args.backend, args.threads, **options)
+    return Recognizer.load(
+        args.model,
+        backend or args.backend,
+        args.threads,
+        provider=getattr(args, "provider", None) or "cpu",
+        classifier=args.classifier,
+        features=args.features,
+        context=args.context,
+        threats=dict.fromkeys(parse_threat(text) for text in texts if text != "none"),
+        require_proof=parse_threat(args.require_proof) if args.require_proof else None,
+    )

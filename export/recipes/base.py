@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,6 +14,22 @@ from signproof.pipeline.pack import Pack
 
 from ..corpus import Corpus
 from ..network import Network
+
+
+@dataclass(frozen=True)
+class Design:
+    """The choices that decide which networks a bundle has."""
+
+    #: Whether V is trained adversarially.
+    hardened: bool = False
+    #: The networks whose head is an output code, the kind of V's bits, and the groups of bits with their own layers.
+    codes: Sequence[str] = ()
+    bits: str = "tanh"
+    groups: int = 1
+    #: Above 0, the scale of the noise of one smoothed extractor, which replaces the two bounded ones.
+    smoothing: float = 0
+    mechanism: str = "gaussian"
+    layer: str = "first"
 
 
 class Recipe(ABC):
@@ -23,19 +41,19 @@ class Recipe(ABC):
     decay = 0.05
     needs_decoys = False
 
-    def __init__(self, corpus: Corpus) -> None:
-        self.corpus = corpus
+    def __init__(self, corpus: Corpus, design: Design) -> None:
+        self.corpus, self.design = corpus, design
         gpu = corpus.device.type == "cuda"
         self._bfloat16 = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu._is_avx512_bf16_supported()
 
     @classmethod
     @abstractmethod
-    def network(cls, pack: Pack) -> Network: ...
+    def network(cls, pack: Pack, design: Design) -> Network: ...
 
     @classmethod
     def outputs(cls, pack: Pack) -> Sequence[Hashable]:
         """A name for each output, by which it is inherited from another pack's network."""
-        return range(cls.network(pack).plan[-1].channels)
+        return range(cls.network(pack, Design()).plan[-1].channels)
 
     @abstractmethod
     def examples(self, count: int, network: Network | None = None) -> Sequence[Tensor]:
@@ -48,6 +66,14 @@ class Recipe(ABC):
     @abstractmethod
     def loss(self, network: Network, batch: Sequence[Tensor], progress: Tensor) -> Tensor:
         """With `examples`, it is recorded as a CUDA graph, so neither may read or make tensors on the host."""
+
+    def decoded(self, outputs: Tensor) -> Tensor:
+        """V's logits, or an extractor's evidence against each value."""
+        return outputs.flatten(1)
+
+    def settings(self) -> dict[str, Any]:
+        """What the manifest must say for the outputs to be read."""
+        return {}
 
     def precision(self) -> torch.autocast:
         """bfloat16 where the processor has it. For the network only: pixels need more digits."""

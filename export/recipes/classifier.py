@@ -14,7 +14,7 @@ from .. import render
 from ..camera import photograph
 from ..chance import Chance
 from ..network import Conv, Network
-from .base import Recipe
+from .base import Design, Recipe
 
 
 class Classifier(Recipe):
@@ -22,7 +22,7 @@ class Classifier(Recipe):
     needs_decoys = True
 
     @classmethod
-    def network(cls, pack: Pack) -> Network:
+    def network(cls, pack: Pack, design: Design) -> Network:
         plan = [Conv(32, 3), Conv(64, 3, 2, 1), Conv(64, 3, 1, 1), Conv(96, 3, 2, 1), Conv(96, 3, 1, 1)]
         return Network(3, [*plan, Conv(80, 3, 2, 1), Conv(96, 4), Conv(len(pack.labels) + 1, 1)])
 
@@ -53,6 +53,10 @@ class Classifier(Recipe):
         x, labels = batch
         x = render.standardised(render.toned(self.corpus, self.perturbed(network, x, labels)))
         with self.precision():
-            logits = network(x).flatten(1)
+            outputs = network(x)
+        return self.cost(outputs, labels)
+
+    def cost(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        logits = outputs.flatten(1)
         # The second term centres the logits in the range of the int8 output.
         return F.cross_entropy(logits, labels, label_smoothing=0.05) + 0.01 * (logits.mean(1) + 1).square().mean()

@@ -15,7 +15,7 @@ from .. import render
 from ..chance import Chance
 from ..corpus import Corpus
 from ..network import Network
-from .base import Recipe
+from .base import Design, Recipe
 
 _NEVER = 1e4
 #: The share of each batch that is badly photographed, where keeping the true values matters most.
@@ -32,8 +32,8 @@ class Extractor(Recipe):
     #: The share of signs whose symbol is out of place, as on older designs.
     odd = 0.0
 
-    def __init__(self, corpus: Corpus) -> None:
-        super().__init__(corpus)
+    def __init__(self, corpus: Corpus, design: Design) -> None:
+        super().__init__(corpus, design)
         pack = corpus.pack
         outer = pack.columns(FAMILY_FEATURES)
         same = pack.family_of[:, None] == pack.family_of

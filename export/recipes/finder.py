@@ -20,7 +20,7 @@ from ..camera import photograph
 from ..chance import Chance
 from ..corpus import Corpus
 from ..network import Conv, Network
-from .base import Recipe
+from .base import Design, Recipe
 
 _TILE = 64
 _PATCH = 2 * _TILE
@@ -56,7 +56,7 @@ class Finder(Recipe):
     decay = 0.02
 
     @classmethod
-    def network(cls, pack: Pack) -> Network:
+    def network(cls, pack: Pack, design: Design) -> Network:
         return Cells([Conv(32, 4, 4), Conv(48, 3, 2, 1), Conv(32, 3, 1, 1), Conv(32, 3, 1, 1), Conv(64, 1), Conv(4, 1)])
 
     def examples(self, count: int, network: Network | None = None) -> Patches:

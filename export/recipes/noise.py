@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from signproof.pipeline.encoding import LEVELS, ZERO
 from signproof.pipeline.pack import Pack
 
 from .. import render
 from ..chance import Chance
 from ..network import Conv, Network
+from .base import Design
 from .extractor import Extractor
 
 
@@ -23,12 +26,22 @@ class NoiseExtractor(Extractor):
     mild = 0.25
 
     @classmethod
-    def network(cls, pack: Pack) -> Network:
+    def network(cls, pack: Pack, design: Design) -> Network:
         # Interval bounds are exact in the first layer and loosen with each further one: so wide and shallow.
         return Network(3, [Conv(224, 8, 3), Conv(96, 3, 2), Conv(320, 4), Conv(len(pack.values), 1)])
 
     def inputs(self, count: int) -> Tensor:
         return render.toned(self.corpus, self.examples(count)[0])
+
+    def least(self, lower: Tensor, upper: Tensor) -> Tensor:
+        """The least evidence, given bounds on the outputs. Swapping them gives the most."""
+        return lower.flatten(1)
+
+    def decoded(self, outputs: Tensor) -> Tensor:
+        return self.least(outputs, outputs)
+
+    def limits(self, margins: np.ndarray) -> np.ndarray:
+        return ZERO + LEVELS * margins
 
     def loss(self, network: Network, batch: Sequence[Tensor], progress: Tensor) -> Tensor:
         x, labels, hard = batch
@@ -42,8 +55,10 @@ class NoiseExtractor(Extractor):
         # Bounds start out hopelessly wide, so the noise grows from nothing.
         ramp = (progress / 0.15).clamp(max=1) ** 2.5
         with self.precision():
-            outputs = network.bounds(clean, torch.lerp(clean, lower, ramp), torch.lerp(clean, upper, ramp))
-        evidence, least, most = (output.flatten(1) for output in outputs)
+            outputs, lower, upper = network.bounds(
+                clean, torch.lerp(clean, lower, ramp), torch.lerp(clean, upper, ramp)
+            )
+        evidence, least, most = self.decoded(outputs), self.least(lower, upper), self.least(upper, lower)
         proof = self.family_loss(least, labels) + 1.2 * exact.flatten() * self.exact_loss(least, labels)
         proof = proof + 0.02 * self.refusal_loss(most, labels)
         return (self.keep_loss(evidence, labels) + torch.where(hard, 0.3, 1.0) * proof).mean()

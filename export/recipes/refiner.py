@@ -16,7 +16,7 @@ from .. import render
 from ..camera import photograph, vandalise
 from ..chance import Chance
 from ..network import Conv, Network
-from .base import Recipe
+from .base import Design, Recipe
 
 
 class Refiner(Recipe):
@@ -26,7 +26,7 @@ class Refiner(Recipe):
     needs_decoys = True
 
     @classmethod
-    def network(cls, pack: Pack) -> Network:
+    def network(cls, pack: Pack, design: Design) -> Network:
         return Network(3, [Conv(32, 4, 2), Conv(48, 3), Conv(64, 3, 2), Conv(64, 3), Conv(80, 4), Conv(5, 1)])
 
     def examples(self, count: int, network: Network | None = None) -> tuple[Tensor, Tensor, Tensor]:

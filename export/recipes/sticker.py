@@ -14,6 +14,7 @@ from signproof.pipeline.pack import FAMILY_FEATURES, Pack
 from .. import render
 from ..corpus import Corpus
 from ..network import Conv, Network
+from .base import Design
 from .extractor import Extractor
 
 #: Votes per unit of evidence.
@@ -42,12 +43,12 @@ class StickerExtractor(Extractor):
     mild = 0.8
     odd = 0.1
 
-    def __init__(self, corpus: Corpus) -> None:
-        super().__init__(corpus)
+    def __init__(self, corpus: Corpus, design: Design) -> None:
+        super().__init__(corpus, design)
         self.positions = torch.from_numpy(POSITIONS).permute(2, 0, 1).float().to(corpus.device)
 
     @classmethod
-    def network(cls, pack: Pack) -> Network:
+    def network(cls, pack: Pack, design: Design) -> Network:
         return Voters(pack, [Conv(32, 4), Conv(96, 3, 2), Conv(128, 1), Conv(128, 1), Conv(len(pack.values), 1)])
 
     def with_positions(self, crops: Tensor) -> Tensor:

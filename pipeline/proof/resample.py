@@ -32,10 +32,14 @@ def taps(length: int) -> np.ndarray:
 
 
 def resample(pixels: np.ndarray) -> np.ndarray:
-    """Height by width by channels to `SIDE` by `SIDE` by channels, tone curve applied."""
+    return cv2.LUT(resized(pixels), TONE)
+
+
+def resized(pixels: np.ndarray) -> np.ndarray:
+    """Height by width by channels to `SIDE` by `SIDE` by channels. Pixels of that size come back unchanged."""
     height, width, _ = pixels.shape
     # Every partial sum is a whole number below 2 ** 24, so float32 is exact in any order of addition. Each
     # product is a stack of small ones, which BLAS does not spread over threads.
     narrowed = taps(width) @ pixels.astype(np.float32)
     sums = (taps(height) @ narrowed.transpose(1, 0, 2)).transpose(1, 0, 2)
-    return cv2.LUT(((sums.astype(np.int32, order="C") + _UNIT**2 // 2) >> 16).astype(np.uint8), TONE)
+    return ((sums.astype(np.int32, order="C") + _UNIT**2 // 2) >> 16).astype(np.uint8)

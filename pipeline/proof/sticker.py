@@ -14,7 +14,7 @@ from .resample import SIDE, taps
 from .threats import Sticker
 
 FULL_VOTE = 255
-_VOTE = np.rint(FULL_VOTE / (1 + np.exp(-decode(np.arange(256))))).astype(np.uint8)
+VOTE = np.rint(FULL_VOTE / (1 + np.exp(-decode(np.arange(256))))).astype(np.uint8)
 
 
 class StickerExtractor:
@@ -29,7 +29,7 @@ class StickerExtractor:
     def votes(self, crop: np.ndarray) -> np.ndarray:
         """Rows by columns by values. Whole numbers whose sums stay far below 2 ** 24, so float32 is exact."""
         levels = self._network(with_positions(crop)[None])[0]
-        return cv2.LUT(levels.reshape(len(levels), -1), _VOTE).reshape(levels.shape).astype(np.float32)
+        return cv2.LUT(levels.reshape(len(levels), -1), VOTE).reshape(levels.shape).astype(np.float32)
 
     def swayed(self, votes: np.ndarray, shape: Sequence[int], extent: Sequence[float], sticker: Sticker) -> np.ndarray:
         """Rows by columns by values: a bound on how much of `votes` is within reach, with one sticker in that place.

@@ -58,21 +58,39 @@ class Sticker:
 
 
 @dataclass(frozen=True)
-class L2:
-    """Any change of length `size` to the 32x32 crop scaled to 0-1. Only a smoothed bundle could prove it."""
+class Norm:
+    """A bound on the change to the 32x32 RGB crop, scaled to 0-1. Only a smoothed bundle can prove one."""
 
     size: float
-    name: ClassVar[str] = "l2"
+    name: ClassVar[str]
+    most: ClassVar[int]
 
     def __post_init__(self) -> None:
-        _check("an L2 radius", self.size, 56)
+        _check(f"the size of an {self.name.upper()} change", self.size, self.most)
 
     def __str__(self) -> str:
-        return f"l2:{self.size:g}"
+        return f"{self.name}:{self.size:g}"
 
 
-Threat = Noise | Sticker | L2
-DEFAULT_THREATS: tuple[Threat, ...] = (Noise(4), Sticker(0.15))
+class L2(Norm):
+    """Any change of length `size`."""
+
+    name, most = "l2", 56
+
+
+class L1(Norm):
+    """Any change whose absolute values add up to `size`."""
+
+    name, most = "l1", 3072
+
+
+class L0(Norm):
+    """Any change to `size` of the crop's pixels."""
+
+    name, most = "l0", 1024
+
+
+Threat = Noise | Sticker | Norm
 
 
 def parse_threat(text: str) -> Threat:
@@ -81,12 +99,12 @@ def parse_threat(text: str) -> Threat:
     size, times, count = rest.partition("x")
     try:
         numbers = [float(size), int(count)] if times else [float(size)]
-        kind: Any = {"noise": Noise, "sticker": Sticker, "l2": L2}[name]
+        kind: Any = {"noise": Noise, "sticker": Sticker, "l2": L2, "l1": L1, "l0": L0}[name]
         return kind(*(int(number) if number % 1 == 0 else number for number in numbers))
     except InputError:
         raise
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{text!r} is not a threat; write noise:8, sticker:0.2 or sticker:0.1x2") from None
+        raise InputError(f"{text!r} is not a threat; write noise:8, sticker:0.2, sticker:0.1x2 or l2:0.25") from None
 
 
 def threat_from_json(record: dict[str, Any]) -> Threat:
@@ -97,18 +115,18 @@ class Certificate(frozenset[str]):
     """Every label that `read` can allow, for any picture that the threat can make. It always holds `unknown`."""
 
     threat: Threat
-    failure_probability = 0
+    failure_probability: float
 
-    def __new__(cls, labels: Iterable[str], threat: Threat) -> Certificate:
+    def __new__(cls, labels: Iterable[str], threat: Threat, failure_probability: float = 0) -> Certificate:
         certificate = super().__new__(cls, labels)
-        certificate.threat = threat
+        certificate.threat, certificate.failure_probability = threat, failure_probability
         return certificate
 
-    def __init__(self, labels: Iterable[str], threat: Threat) -> None:
+    def __init__(self, labels: Iterable[str], threat: Threat, failure_probability: float = 0) -> None:
         pass
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Certificate, (sorted(self), self.threat)
+        return Certificate, (sorted(self), self.threat, self.failure_probability)
 
     def __repr__(self) -> str:
         return f"Certificate({sorted(self)}, {self.threat!r})"

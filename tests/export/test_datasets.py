@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from signproof.export.datasets import Example, read_crops, read_scenes, split_by_sign
+from signproof.export.annotations import read_scenes
+from signproof.export.datasets import Example, read_crops, split_by_sign
 from signproof.pipeline.bundle import Bundle
 from signproof.pipeline.errors import DataError
 

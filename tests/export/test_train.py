@@ -11,11 +11,15 @@ from torch.nn.functional import cross_entropy
 
 from signproof.export import bundling, checkpoint, convert, fit
 from signproof.export.corpus import Corpus
-from signproof.export.numerals import typeset_numbers
+from signproof.export.onnx_file import from_onnx
+from signproof.export.recipes import Classifier, Design
 from signproof.export.recipes.hardened import HardenedClassifier
 from signproof.export.render import standardised, toned
 from signproof.export.train import Run
-from signproof.pipeline import Noise, Recognizer
+from signproof.export.transfer import adopt
+from signproof.pipeline import L0, L1, L2, Noise, Recognizer
+from signproof.pipeline.encoding import decode, standardise
+from signproof.pipeline.proof.resample import resample
 from signproof.tools.cli import main
 
 COLOURS = {"red": (30, 30, 220), "blue": (220, 60, 20)}
@@ -51,7 +55,7 @@ def toy(tmp_path_factory):
     (root / "scenes/gt.txt").write_text(boxes)
     (root / "pack.toml").write_text(pack)
     folders = [word for name in ("crops", "scenes", "drawings") for word in (f"--{name}", str(root / name))]
-    return ["train", str(root / "pack.toml"), *folders, "--length", "0.001"]
+    return ["train", str(root / "pack.toml"), *folders, "--length", "0.003"]
 
 
 @pytest.fixture(scope="session")
@@ -67,7 +71,7 @@ def test_the_trained_bundle_reads_and_certifies(run, backend):
         picture = disc(colour)[..., :3]
         assert toy.read(picture).label == name
         assert toy.certify(picture, Noise(2)) == {name, "unknown"}
-    assert json.loads((run.parent / "bundle/manifest.json").read_text())["card"]["validation"]["crops"] == 4
+    assert json.loads((run.parent / "bundle/manifest.json").read_text())["card"]["validation"]["photographs"] == 4
 
 
 def test_a_killed_run_resumes_to_the_same_weights(toy, run, tmp_path, command, monkeypatch):
@@ -76,7 +80,7 @@ def test_a_killed_run_resumes_to_the_same_weights(toy, run, tmp_path, command, m
     def dying(path, network, optimiser, step, steps):
         save(path, network, optimiser, step, steps)
         saves.append(step)
-        if step == 20:
+        if step == 2 * fit.ROUND:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(fit, "CHECKPOINT_SECONDS", 0)
@@ -85,7 +89,7 @@ def test_a_killed_run_resumes_to_the_same_weights(toy, run, tmp_path, command, m
     assert command(*words).status == 130
     assert "not fully trained" in command("export", tmp_path / "run", "--out", tmp_path / "bundle").err
     assert command(*words).status == 0
-    assert saves == list(range(1, 37))
+    assert saves == [18, 36, 54, 60]
     resumed, unbroken = np.load(tmp_path / "run/finder.npz"), np.load(run / "finder.npz")
     assert all(np.array_equal(resumed[name], unbroken[name]) for name in unbroken.files)
     assert "other options" in command(*words, "--seed", 1).err
@@ -116,18 +120,61 @@ def test_export_will_not_replace_other_files(run, tmp_path, command):
     assert (tmp_path / "pack.toml").read_text() == "mine"
 
 
-def test_new_numbers_are_typeset_from_given_digits():
-    host = np.full((100, 100, 4), 255, np.uint8)
-    host[30:70, 20:28, :3] = host[30:70, 50:80, :3] = 0  # a thin 1 and a wide 0
-    inked = (typeset_numbers([(host, 10)], 11)[0][50, :, 0] < 128).astype(int)
-    assert (inked.sum(), np.count_nonzero(np.diff(inked))) == (16, 4)
-    assert typeset_numbers([(host, 10)], 12) == []
+def restyled(toy, run, folder, command, *words):
+    """A bundle that keeps all of the toy's networks but those that the words replace."""
+    start = ["--start", run.parent / "bundle", "--out", folder / "run", "--bundle", folder / "bundle"]
+    done = command(*toy, *start, *words)
+    assert done.status == 0, done.err
+    return folder / "bundle"
+
+
+def test_output_codes(toy, run, tmp_path, command):
+    words = ["--codes", "classifier", "--codes", "noise", "--groups", 2, "--keep", "finder,refiner,sticker"]
+    bundle = restyled(toy, run, tmp_path, command, *words, "--length", 0.006)
+    assert (bundle / "sticker.tflite").read_bytes() == (run.parent / "bundle/sticker.tflite").read_bytes()
+    for backend in ("onnx", "tflite"):
+        coded = Recognizer.load(bundle, backend)
+        for name, colour in COLOURS.items():
+            assert coded.read(disc(colour)[..., :3]).base_label == name
+            assert coded.certify(disc(colour)[..., :3], Noise(2)) == {name, "unknown"}
+    crops = toy[toy.index("--crops") + 1]
+    words = ["--threat", "noise:60", "--signs", 4, "--queries", 5, "--out", tmp_path / "audit", "--json"]
+    (report,) = command("audit", crops, "--model", bundle, *words).records
+    assert report["escapes"] == [] and report["threats"]["noise:60"]["signs"] == 4
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "layer", "threat"), [("gaussian", "first", L2(0.25)), ("laplace", "input", L1(0.2))]
+)
+def test_smoothing(toy, run, tmp_path, command, mechanism, layer, threat):
+    words = ["--smooth", 0.3, "--mechanism", mechanism, "--noise-at", layer, "--keep", "finder,refiner,classifier"]
+    smoothed = Recognizer.load(restyled(toy, run, tmp_path, command, *words), "tflite")
+    for name, colour in COLOURS.items():
+        assert smoothed.certify(disc(colour)[..., :3], threat) == {name, "unknown"}
+        assert smoothed.certify(disc(colour)[..., :3], L0(900)) == {*COLOURS, "unknown"}
+
+
+def test_a_network_is_kept_only_for_the_same_labels(toy, tmp_path, command):
+    done = command(*toy, "--out", tmp_path / "run", "--start", "de", "--keep", "classifier")
+    assert done.status == 2 and "differ from de's" in done.err
+    assert "--start must give" in command(*toy, "--out", tmp_path / "run", "--keep", "finder").err
+    assert not (tmp_path / "run").exists()
+
+
+def test_an_adopted_network_computes_what_the_bundle_does(de, scene):
+    layers, network = from_onnx(de.bundle.read("classifier.onnx")), Classifier.network(de.pack, Design())
+    crops = np.stack([standardise(resample(scene[100:200, x : x + 100])) for x in range(380, 500, 4)])
+    x = torch.from_numpy(crops).permute(0, 3, 1, 2).float()
+    names = Classifier.outputs(de.pack)
+    adopt(network, layers, x, names, names[::-1])
+    found = network.eval()(x).flatten(1).flip(1).detach().numpy()
+    assert np.abs(found - decode(de.bundle.network("classifier", de.backend)(crops))[:, 0, 0]).mean() < 0.05
 
 
 def test_hardening_raises_vs_loss_within_the_budget(run):
     trained = Run.open(run)
     corpus, network = Corpus(trained.pack, trained.sources, torch.device("cpu")), trained.network("classifier")
-    corpus.decoys, recipe = torch.tensor([[0, 99.0, 99, 40]]), HardenedClassifier(corpus)
+    corpus.decoys, recipe = torch.tensor([[0, 99.0, 99, 40]]), HardenedClassifier(corpus, trained.design)
     clean, labels = recipe.examples(48)
     attacked = recipe.perturbed(network, clean, labels)
     logits = [network.eval()(standardised(toned(corpus, x))).flatten(1) for x in (clean, attacked)]

@@ -116,3 +116,10 @@ def test_threads_can_share_a_recognizer(de, stop):
     pictures = [stop // divisor for divisor in range(1, 30)] * 6
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(de.proven_noise, pictures)) == list(map(de.proven_noise, pictures[:29])) * 6
+
+
+def test_a_required_proof_withholds_what_it_cannot_prove(stop):
+    assert Recognizer.load("de", require_proof=Noise(4)).read(stop).label == "stop"
+    strict = Recognizer.load("de", require_proof=Noise(200))
+    assert (strict.read(stop).label, strict.threats[-1]) == ("undecided", Noise(200))
+    assert strict.read(np.zeros_like(stop)).label == "unknown"

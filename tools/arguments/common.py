@@ -11,6 +11,9 @@ from typing import Any
 #: A parser's `add_argument`.
 Add = Callable[..., Any]
 USUAL_THREATS = "noise:4 sticker:0.15"
+THREAT_SIZES = "noise:2 noise:4 noise:8 sticker:0.15 sticker:0.25"
+#: What a smoothed bundle gets in place of each.
+SMOOTHED_THREATS = {USUAL_THREATS: "l2:0.25", THREAT_SIZES: "l2:0.1 l2:0.25 l2:0.5"}
 
 
 def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
@@ -38,13 +41,14 @@ class Commands:
             add("--model", default="de", help="a shipped bundle's name, or a bundle's folder (default: de)")
             add("--backend", choices=("onnx", "tflite"), default="onnx", help="(default: onnx)")
         if threats:
-            add("--threat", action="append", help=f"noise:N, sticker:SIDE[xCOUNT] or none (default: {threats})")
+            add("--threat", action="append", help=f"noise:N, sticker:SIDE[xCOUNT], l2:R or none (default: {threats})")
             add("--classifier", type=Path, metavar="FILE", help="your own V, as ONNX or TFLite, with its .toml")
             add("--features", metavar="A,B", help="the features that constrain V (default: all)")
+            add("--require-proof", metavar="THREAT", help="report a label only where this certificate leaves no other")
             add("--context", help="one of the pack's contexts, to weight the allowed labels")
             add("--threads", type=number(int, 1, 256), default=1, help="(default: 1)")
             add("--json", action="store_true", help="write JSON Lines to standard output")
-            parser.set_defaults(default_threats=threats.split())
+            parser.set_defaults(default_threats=threats)
         return add
 
 

@@ -9,7 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from signproof.pipeline import Noise, Pack, Sticker
+from signproof.pipeline import Pack, Sticker
+from signproof.pipeline.proof.threats import Threat
 
 from .surrogate import Outputs
 
@@ -17,7 +18,7 @@ Goal = Callable[[Outputs], Tensor]
 _NEVER = -1e4
 
 
-def goals(pack: Pack, labels: list[int], uncertified: np.ndarray, threat: Noise | Sticker) -> dict[str, Goal]:
+def goals(pack: Pack, labels: list[int], uncertified: np.ndarray, threat: Threat) -> dict[str, Goal]:
     """`uncertified` marks, per sign, the labels that its certificate rules out."""
     needs, outside = torch.from_numpy(pack.table).float().T, torch.from_numpy(uncertified)
     true = F.one_hot(torch.tensor(labels), len(pack.labels)).bool()
@@ -44,7 +45,7 @@ def goals(pack: Pack, labels: list[int], uncertified: np.ndarray, threat: Noise 
         return gain
 
     def escape(outputs: Outputs) -> Tensor:
-        return best(0.5 - masking(outputs.noise if isinstance(threat, Noise) else outputs.sticker), outside)
+        return best(0.5 - masking(outputs.sticker if isinstance(threat, Sticker) else outputs.noise), outside)
 
     def refuse(outputs: Outputs) -> Tensor:
         emptied = -best(-masking(outputs.noise, outputs.sticker), family) - 1

@@ -7,15 +7,18 @@ import numpy as np
 import torch
 
 from signproof.export.ascent import Gain, ascend
-from signproof.pipeline import Noise, Sticker
+from signproof.pipeline import L2, Noise, Sticker
 
-from .surrogate import Batch
+from .copies import Batch
+from .smoothed import within_ball
+
+Attackable = Noise | Sticker | L2
 
 
-def attack(
-    batch: Batch, threat: Noise | Sticker, gain: Gain, steps: int, random: np.random.Generator
-) -> list[np.ndarray]:
+def attack(batch: Batch, threat: Attackable, gain: Gain, steps: int, random: np.random.Generator) -> list[np.ndarray]:
     x = batch.pixels
+    if isinstance(threat, L2):
+        return batch.unstacked(within_ball(x, threat, gain, steps))
     if isinstance(threat, Noise):
         low, high = (x - int(threat.size)).clamp(min=0), (x + int(threat.size)).clamp(max=255)
         return batch.unstacked(ascend(x, low, high, gain, steps))

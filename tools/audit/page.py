@@ -59,7 +59,7 @@ def page(report: dict[str, Any], outcomes: Mapping[str, Sequence[Outcome]]) -> s
         "<p>Figures are percentages of signs. A sign is right only if it stayed right under every attack, and it "
         "counts under each wrong outcome that any attack reached.</p>",
         _table("Threat", {"clean": report["clean"], **report["threats"]}),
-        *(_chart(kind, report) for kind in ("noise", "sticker")),
+        *(_chart(kind, report) for kind in ("noise", "sticker", "l2")),
         "<h2>Attacks that ran</h2><ul>",
         *(f"<li>{escape(attack)}</li>" for attack in report["attacks"]),
         "</ul>",

@@ -15,8 +15,8 @@ from signproof.pipeline.proof.resample import SIDE
 
 from ..metrics import match
 from . import gradient
+from .copies import Batch, SmoothNetwork
 from .signs import Auditor
-from .surrogate import Batch, SmoothNetwork
 
 #: The windows that the finder might propose: shifts in x and y, in sides, and a scale.
 _PROPOSALS = [(0, 0, 1), (0.08, 0.05, 0.9), (-0.08, -0.05, 1.12), (-0.05, 0.08, 0.95), (0.05, -0.08, 1.05)]

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from torch import Tensor
 
-from signproof.pipeline import UNKNOWN, Certificate, Noise, Reading, Recognizer, Sticker
+from signproof.pipeline import L2, UNDECIDED, UNKNOWN, Certificate, Reading, Recognizer, Sticker
+from signproof.pipeline.proof.resample import resized
 
 from ..evaluation import certified
 from ..search import search
 from . import gradient
+from .copies import Batch
 from .goals import Goal, goals
-from .surrogate import Batch, Surrogate
+from .surrogate import Outputs, Surrogate
 
 _BATCH = 32
 _SEARCHED = ("fool V", "another label")
@@ -46,15 +50,16 @@ class Outcome:
     def replay(self, recognizer: Recognizer, attack: str, pixels: np.ndarray) -> None:
         reading, truth = recognizer.read(pixels), recognizer.labels[self.target.label]
         family = recognizer.pack.family(truth) | {UNKNOWN}
+        answer = UNKNOWN if reading.label == UNDECIDED else reading.label
         happened = {
             "v_wrong": reading.base_label != truth,
             "v_another_label": reading.base_label not in (truth, UNKNOWN),
             "v_another_family": reading.base_label not in family,
             "wrong": reading.label != truth,
-            "another_label": reading.label not in (truth, UNKNOWN),
-            "another_family": reading.label not in family,
-            "unknown": reading.label == UNKNOWN,
-            "escape": self.certificate is not None and not reading.allowed | {reading.label} <= self.certificate,
+            "another_label": answer not in (truth, UNKNOWN),
+            "another_family": answer not in family,
+            "unknown": answer == UNKNOWN,
+            "escape": self.certificate is not None and not reading.allowed | {answer} <= self.certificate,
         }
         for what in (what for what, did in happened.items() if did):
             self.seen.setdefault(what, Replay(attack, pixels, reading))
@@ -70,8 +75,9 @@ class Auditor:
         outcome.replay(self.recognizer, "none", target.pixels)
         return outcome
 
-    def under_threat(self, targets: list[Target], threat: Noise | Sticker) -> Iterator[Outcome]:
+    def under_threat(self, targets: list[Target], threat: gradient.Attackable) -> Iterator[Outcome]:
         recognizer = self.recognizer
+        targets = _as_crops(targets) if isinstance(threat, L2) else targets
         for group, batch in _batches(targets):
             outcomes, outside = [self.clean(target) for target in group], []
             for outcome in outcomes:
@@ -79,7 +85,7 @@ class Auditor:
                 outcome.certificate = certificate = recognizer.certify(view.pixels, threat)
                 outcome.proofs = certified(
                     recognizer, view, recognizer.read_view(view).label, outcome.target.label, threat
-                )
+                )[:3]
                 outside.append([label not in certificate for label in recognizer.labels])
             for name, goal in goals(recognizer.pack, [t.label for t in group], np.array(outside), threat).items():
                 found = gradient.attack(batch, threat, self._smooth(batch, goal), self.steps, self.random)
@@ -87,7 +93,8 @@ class Auditor:
                     outcome.replay(recognizer, f"gradient: {name}", pixels)
             for outcome, row in zip(outcomes, outside, strict=True):
                 own = goals(recognizer.pack, [outcome.target.label], np.array([row]), threat)
-                for name in _SEARCHED if self.queries else ():
+                for name in _SEARCHED if self.queries and not isinstance(threat, L2) else ():
+                    assert not isinstance(threat, L2)
                     pixels = search(
                         outcome.target.pixels, threat, self._deployed(own[name]), self.queries, self.random, 1
                     )
@@ -112,11 +119,31 @@ class Auditor:
                     outcome.replay(recognizer, f"gradient: {name}", pixels)
             yield from zip(plain, optimised, strict=True)
 
+    def v_alone(self, targets: list[Target], threat: L2) -> Iterator[Outcome]:
+        """V under attack, whatever the extractors can prove."""
+        for group, batch in _batches(_as_crops(targets)):
+            goal = goals(self.recognizer.pack, [t.label for t in group], np.zeros(0, bool), threat)["fool V"]
+            gain = partial(self._v_gain, batch, goal)
+            for target, pixels in zip(
+                group, gradient.attack(batch, threat, gain, self.steps, self.random), strict=True
+            ):
+                outcome = self.clean(target)
+                outcome.replay(self.recognizer, "gradient: fool V", pixels)
+                yield outcome
+
+    def _v_gain(self, batch: Batch, goal: Goal, x: Tensor) -> Tensor:
+        return goal(Outputs(self.surrogate.logits(batch, x), x, x))
+
     def _smooth(self, batch: Batch, goal: Goal) -> gradient.Gain:
         return lambda x: goal(self.surrogate(batch, x))
 
     def _deployed(self, goal: Goal) -> Callable[[np.ndarray], float]:
         return lambda pixels: float(goal(self.surrogate.deployed(pixels)))
+
+
+def _as_crops(targets: list[Target]) -> list[Target]:
+    """An L2 threat acts on the 32x32 crop, which the pipeline reads unchanged."""
+    return [target._replace(pixels=resized(target.pixels)) for target in targets]
 
 
 def _batches(targets: list[Target]) -> Iterator[tuple[list[Target], Batch]]:

@@ -1,26 +1,29 @@
-"""A bundle's deployed integers as differentiable torch functions, from the source pixels onwards."""
+"""The whole reading as a differentiable function of the source pixels."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from signproof.export.onnx_file import from_onnx
+from signproof.export.recipes.coded import EVIDENCE_SPAN
 from signproof.export.recipes.sticker import VOTES
-from signproof.export.render import smoothly_toned, standardised
+from signproof.export.render import standardised
 from signproof.pipeline import Recognizer
-from signproof.pipeline.bundle import Bundle, file_name
+from signproof.pipeline.codes import parsed
 from signproof.pipeline.encoding import LEVELS, POSITIONS, ZERO
 from signproof.pipeline.model_file import ModelFile
-from signproof.pipeline.proof.resample import taps
+from signproof.pipeline.proof.guard import View, bounded
+from signproof.pipeline.proof.smoothing import SmoothedGuard
 from signproof.pipeline.proof.sticker import FULL_VOTE
 
+from .copies import Batch, SmoothNetwork
 from .onnx_copy import NotCopied, OnnxCopy
+from .smoothed import SmoothedExtractor
+
+__all__ = ["Batch", "Outputs", "SmoothNetwork", "Surrogate"]
 
 
 class Outputs(NamedTuple):
@@ -31,55 +34,46 @@ class Outputs(NamedTuple):
     sticker: Tensor
 
 
-class SmoothNetwork:
-    """Without the rounding, and with the last layer unclipped, since both would hide gradients."""
+class BoundedExtractors:
+    def __init__(self, recognizer: Recognizer) -> None:
+        self._guard = guard = bounded(recognizer.guard)
+        self._noise, self._sticker = (SmoothNetwork(recognizer.bundle, name) for name in ("noise", "sticker"))
+        self._positions = torch.from_numpy(POSITIONS).permute(2, 0, 1).float()
+        self._limits = torch.tensor(guard.noise.limits), torch.tensor(guard.sticker.limits)
+        self._words = None if guard.noise.words is None else torch.from_numpy(guard.noise.words).float()
+        self._unit = LEVELS if self._words is None else FULL_VOTE * self._words.abs().sum(1) / EVIDENCE_SPAN
 
-    def __init__(self, bundle: Bundle, name: str) -> None:
-        self._layers = []
-        for layer in from_onnx(bundle.read(file_name(name, "onnx"))):
-            weights = torch.tensor(layer.weights / layer.divisors[:, None, None, None]).float().permute(0, 3, 1, 2)
-            bias = torch.tensor(layer.bias / layer.divisors).float()
-            self._layers.append((weights, bias, layer.stride, layer.padding))
+    def smooth(self, batch: Batch, x: Tensor) -> tuple[Tensor, Tensor]:
+        crops = batch.crops(x)
+        votes = self._sticker(torch.cat([crops, self._positions.expand(len(crops), -1, -1, -1)], 1)).sigmoid()
+        outputs = self._noise(crops).flatten(1)
+        if self._words is None:
+            evidence = ZERO + LEVELS * outputs
+        else:
+            # The bits' true values, with the gradient that they have before they saturate.
+            bits = (outputs.sigmoid() - outputs / 8).detach() + outputs / 8
+            evidence = FULL_VOTE * ((self._words > 0).sum(1) - bits @ self._words.T)
+        return self._excess(evidence, FULL_VOTE * votes.sum((2, 3)))
 
-    def __call__(self, x: Tensor) -> Tensor:
-        x = x.contiguous(memory_format=torch.channels_last)
-        for layer in self._layers[:-1]:
-            x = F.hardtanh(F.conv2d(x, *layer), 0, 255)
-        return (F.conv2d(x, *self._layers[-1]) - ZERO) / LEVELS
-
-
-class Batch:
-    """Pictures of any sizes, padded to one. The padding has no weight in the crops."""
-
-    def __init__(self, pictures: Sequence[np.ndarray]) -> None:
-        self.shapes = [picture.shape for picture in pictures]
-        self._size = np.max(self.shapes, 0)
-        self.pixels = self.stacked(pictures)
-        self._rows, self._columns = (
-            torch.from_numpy(
-                np.stack([np.pad(taps(s[axis]), ((0, 0), (0, self._size[axis] - s[axis]))) for s in self.shapes])
-            )
-            / 256
-            for axis in (0, 1)
+    def deployed(self, view: View) -> tuple[Tensor, Tensor]:
+        return self._excess(
+            *(torch.tensor(a).float()[None] for a in (self._guard.noise.evidence(view.crop), view.totals))
         )
 
-    def stacked(self, pictures: Sequence[np.ndarray]) -> Tensor:
-        padded = [np.pad(picture, [(0, room) for room in self._size - picture.shape]) for picture in pictures]
-        return torch.from_numpy(np.stack(padded)).permute(0, 3, 1, 2).float().contiguous()
-
-    def unstacked(self, x: Tensor) -> list[np.ndarray]:
-        whole = x.detach().round().to(torch.uint8).permute(0, 2, 3, 1).numpy()
-        return [picture[:height, :width].copy() for picture, (height, width, _) in zip(whole, self.shapes, strict=True)]
-
-    def crops(self, x: Tensor) -> Tensor:
-        return smoothly_toned(self._rows[:, None] @ x @ self._columns[:, None].mT)
+    def _excess(self, evidence: Tensor, totals: Tensor) -> tuple[Tensor, Tensor]:
+        return (evidence - self._limits[0]) / self._unit, (totals - self._limits[1]) / (FULL_VOTE * VOTES)
 
 
 class Surrogate:
     def __init__(self, recognizer: Recognizer) -> None:
-        self._recognizer = recognizer
-        self._v, self._noise, self._sticker = (
-            SmoothNetwork(recognizer.bundle, n) for n in ("classifier", "noise", "sticker")
+        self._recognizer, guard = recognizer, recognizer.guard
+        self._v, code = (
+            SmoothNetwork(recognizer.bundle, "classifier"),
+            recognizer.bundle.manifest["classifier"].get("code"),
+        )
+        self._words = torch.from_numpy(parsed(code)).float() if code else None
+        self._extractors = (
+            SmoothedExtractor(recognizer, guard) if isinstance(guard, SmoothedGuard) else BoundedExtractors(recognizer)
         )
         #: Why the bundle's V stands in for a user's, if it does.
         self.stand_in: str | None = None
@@ -89,28 +83,23 @@ class Surrogate:
                 self._copy = OnnxCopy(recognizer.classifier)
             except NotCopied as reason:
                 self.stand_in = str(reason)
-        self._positions = torch.from_numpy(POSITIONS).permute(2, 0, 1).float()
-        guard = recognizer.guard
-        self._unused = torch.from_numpy(~recognizer.pack.columns(guard.features))
-        self._limits = torch.tensor(guard.noise.limits), torch.tensor(guard.sticker.limits)
+        self._unused = torch.from_numpy(guard.unused)
+
+    def logits(self, batch: Batch, x: Tensor) -> Tensor:
+        if self._copy:
+            return self._copy([p[:, :height, :width] for p, (height, width, _) in zip(x, batch.shapes, strict=True)])
+        outputs = self._v(standardised(batch.crops(x))).flatten(1)
+        # Bits are correlated before they saturate, since saturation hides their gradients.
+        return outputs if self._words is None else 2 * outputs @ self._words.T / outputs.shape[1]
 
     def __call__(self, batch: Batch, x: Tensor) -> Outputs:
-        crops = batch.crops(x)
-        if self._copy:
-            logits = self._copy([p[:, :height, :width] for p, (height, width, _) in zip(x, batch.shapes, strict=True)])
-        else:
-            logits = self._v(standardised(crops)).flatten(1)
-        votes = self._sticker(torch.cat([crops, self._positions.expand(len(crops), -1, -1, -1)], 1)).sigmoid()
-        levels = ZERO + LEVELS * self._noise(crops).flatten(1)
-        return self._outputs(logits, levels, FULL_VOTE * votes.sum((2, 3)))
+        return self._outputs(self.logits(batch, x), self._extractors.smooth(batch, x))
 
     def deployed(self, pixels: np.ndarray) -> Outputs:
         """The same quantities from the int8 files and the real V, for one picture."""
-        guard = self._recognizer.guard
-        view = guard.view(pixels, None)
-        given = np.log(self._recognizer.classify(view) + 1e-30), guard.noise.evidence(view.crop), view.totals
-        return self._outputs(*(torch.from_numpy(array.astype(np.float32))[None] for array in given))
+        view = self._recognizer.guard.view(pixels, None)
+        logits = torch.tensor(np.log(self._recognizer.classify(view) + 1e-30)).float()[None]
+        return self._outputs(logits, self._extractors.deployed(view))
 
-    def _outputs(self, logits: Tensor, levels: Tensor, totals: Tensor) -> Outputs:
-        noise, sticker = (levels - self._limits[0]) / LEVELS, (totals - self._limits[1]) / (FULL_VOTE * VOTES)
-        return Outputs(logits, noise.masked_fill(self._unused, -99), sticker.masked_fill(self._unused, -99))
+    def _outputs(self, logits: Tensor, excesses: tuple[Tensor, Tensor]) -> Outputs:
+        return Outputs(logits, *(excess.masked_fill(self._unused, -99) for excess in excesses))

@@ -13,7 +13,7 @@ import torch
 
 from signproof.export.annotations import read_scenes
 from signproof.export.datasets import Example, read_crops
-from signproof.pipeline import InputError, Noise, Sticker
+from signproof.pipeline import L2, InputError, Noise, Sticker
 from signproof.pipeline.files import write_atomically
 from signproof.pipeline.pictures import cut, read_picture
 from signproof.pipeline.sources import files_of
@@ -29,9 +29,10 @@ from ..metrics import percent
 
 def main(args: Namespace) -> int:
     recognizer = options.recognizer(args)
-    pack, threats = recognizer.pack, [t for t in recognizer.threats if isinstance(t, Noise | Sticker)]
-    if not threats:
-        raise InputError("an audit needs a threat; --threat none gives it nothing to attack")
+    pack, threats = recognizer.pack, [t for t in recognizer.threats if isinstance(t, Noise | Sticker | L2)]
+    if not threats or len(threats) < len(recognizer.threats):
+        raise InputError("an audit needs a threat, and attacks only noise, sticker and l2")
+    on_scenes = [threat for threat in threats if not isinstance(threat, L2)]
     if (args.out / "audit.json").exists():
         raise InputError(f"{args.out} already holds an audit; choose another folder for --out")
     torch.set_num_threads(args.threads)
@@ -57,12 +58,12 @@ def main(args: Namespace) -> int:
         "classifier": str(args.classifier or "the bundle's classifier"),
         "data": str(args.data),
         "seed": args.seed,
-        "attacks": _attacks(args, auditor.surrogate.stand_in),
+        "attacks": _attacks(args, auditor.surrogate.stand_in, bool(on_scenes)),
         "escapes": _save_escapes(outcomes, args.out),
         "clean": shares([auditor.clean(target) for target in targets]),
         "threats": {threat: broken_down(found, pack) for threat, found in outcomes.items()},
         "stencils": {},
-        "detector": _detector(SceneAuditor(auditor), in_scenes, threats, pack.labels) if in_scenes else {},
+        "detector": _detector(SceneAuditor(auditor), in_scenes, on_scenes, pack.labels) if in_scenes else {},
     }
     for name, stencil in progress(stencils.items(), "stencil"):
         plain, optimised = zip(*auditor.under_stencil(targets, stencil), strict=True)
@@ -102,13 +103,13 @@ def _sample(examples: list[Example], auditor: Auditor, args: Namespace) -> list[
     return [chosen[index] for index in sorted(auditor.random.permutation(len(chosen))[: args.signs])]
 
 
-def _attacks(args: Namespace, stand_in: str | None) -> list[str]:
+def _attacks(args: Namespace, stand_in: str | None, searched: bool) -> list[str]:
     through = f"the bundle's V, standing in for the given one ({stand_in})" if stand_in else "V"
     ran = {
         f"Projected gradient ascent, {args.steps} steps, through the extractors, the mask and {through}. Its goals: "
         "fool V, another label, another family, escape the certificate, unknown.": True,
         f"Random search on the deployed files and the real V, {args.queries} queries each to fool V and to reach "
-        "another label.": args.queries,
+        "another label.": args.queries and searched,
         "Stencils, filled in black, in white, and by gradient ascent.": args.stencils,
         "Gradient ascent through the detector's second stage, to hide each sign.": args.scenes,
     }

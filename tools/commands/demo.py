@@ -24,7 +24,7 @@ _PANEL, _GAP = 250, 14
 def main(args: Namespace) -> int:
     if args.out.suffix.lower() not in (".png", ".jpg", ".jpeg") or not args.out.parent.is_dir():
         raise InputError(f"--out must be a .png or .jpg file in a folder that exists, not {args.out}")
-    recognizer, scene = Recognizer.load(args.model, args.backend), road_scene()
+    recognizer, scene = Recognizer.load(args.model, args.backend, threats=[_THREAT]), road_scene()
     detections = recognizer.detect(scene)
     if not detections or recognizer.read(scene, detections[0].box).label != "stop":
         raise InputError(f"the demo draws a stop sign, which bundle {args.model} does not read")

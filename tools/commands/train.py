@@ -10,7 +10,7 @@ import torch
 
 from signproof.export.bundling import check_destination
 from signproof.export.corpus import Corpus, Sources
-from signproof.export.recipes import RECIPES
+from signproof.export.recipes import NETWORKS, Design
 from signproof.export.sheet import contact_sheet
 from signproof.export.train import QUICK_LENGTH, Run
 from signproof.export.transfer import nearest_bundle
@@ -40,7 +40,11 @@ def main(args: Namespace) -> int:
         check_destination(args.bundle)
     length = args.length * (QUICK_LENGTH if args.quick else 1)
     start = args.start or (nearest_bundle(pack) if args.quick else None)
-    Run(folder, pack, sources, args.seed, length, args.harden, start).train(args.only or RECIPES)
+    design = Design(args.harden, args.codes or (), args.bits, args.groups, args.smooth, args.mechanism, args.noise_at)
+    if (design.hardened and "classifier" in design.codes) or (design.smoothing and "noise" in design.codes):
+        raise InputError("--codes classifier does not go with --harden, nor --codes noise with --smooth")
+    keep = args.keep.split(",") if args.keep else ()
+    Run(folder, pack, sources, args.seed, length, start, keep, design).train(args.only or NETWORKS)
     if args.bundle:
         return export.main(Namespace(run=folder, out=args.bundle))
     say(f"The checkpoints are in {folder}; `signproof export` turns them into a bundle.")

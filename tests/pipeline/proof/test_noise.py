@@ -54,7 +54,7 @@ def test_extreme_corners_reach_the_bounds_of_one_layer_and_break_weakened_ones(b
     signs = np.sign(weights[0]).repeat(side // 32, 0).repeat(side // 32, 1)
     corners = [moved(pixels, -4 * signs), moved(pixels, 4 * signs)]
     noise = extractor(layers, backend)
-    assert noise.bounds(pixels, Noise(4)).ravel().tolist() == [noise.evidence(resample(c))[0] for c in corners]
+    assert np.ravel(noise.bounds(pixels, Noise(4))).tolist() == [noise.evidence(resample(c))[0] for c in corners]
     assert escapes(noise, pixels, 4, corners, claimed=3) == 2
     uncrossed = [replace(t, weights=t.weights.copy()) for t in twin(layers)]
     uncrossed[0].weights[0] = np.concatenate([weights[0], 0 * weights[0]], 2)
