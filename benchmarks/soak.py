@@ -28,12 +28,13 @@ args, for_bench = parser.parse_known_args()
 
 with ExitStack() as stack:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    source = folder / "1080p.mp4"
+    once, source = folder / "once.mp4", folder / "1080p.mp4"
     shape = "scale=1920:1080:force_original_aspect_ratio=increase,crop=1920:1080,fps=30"
     coding = ["-c:v", "libx264", "-preset", "superfast", "-bf", "0", "-g", "30", "-b:v", "10M", "-pix_fmt", "yuv420p"]
-    subprocess.run(
-        ["ffmpeg", "-v", "error", "-i", args.clip, "-t", "60", "-an", "-vf", shape, *coding, source], check=True
-    )
+    ffmpeg = ["ffmpeg", "-v", "error"]
+    subprocess.run([*ffmpeg, "-i", args.clip, "-t", "60", "-an", "-vf", shape, *coding, once], check=True)
+    # Opening the file again is no part of a camera's work, so a short clip is first repeated to three minutes.
+    subprocess.run([*ffmpeg, "-stream_loop", "-1", "-i", once, "-t", "180", "-c", "copy", source], check=True)
     if args.rtsp:
         source = stack.enter_context(rtsp_camera(folder, free_port(), source))[1]
     words = [*SIGNPROOF, "bench", source, "--paced", "--seconds", str(60 * args.minutes), "--json", *for_bench]

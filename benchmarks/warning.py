@@ -69,8 +69,6 @@ print(f"{len(rows)} signs. Found and read rightly in one frame:")
 print(", ".join(f"{size} px {right[size] / len(rows):.0%}" for size in SIZES))
 delays, correct = np.array(firsts).T
 print(f"First detection to first sighting: median {np.median(delays):.0f} ms, p90 {np.percentile(delays, 90):.0f} ms")
-print(
-    f"The first sighting has the right label for {correct.sum():.0f} of {len(firsts)}; some sighting for {len(warnings)}"
-)
+print(f"The first sighting is right for {correct.sum():.0f} of {len(firsts)}; some sighting for {len(warnings)}")
 for name, metres in (("median", np.median(warnings)), ("90% by", np.percentile(warnings, 10))):
     print(f"The right sighting, {name}: {metres:.0f} m, {metres / SPEED:.2f} s ahead, {FOCAL * SIGN_M / metres:.0f} px")

@@ -86,7 +86,7 @@ class Installer:
     def install(self, profile: Path) -> None:
         text = profile.read_bytes()
         system = self._prepare(picamera=bool(re.search(rb"(?m)^[^#]*[\"']picamera:", text)))
-        pip = [self.python, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        pip: list[str | Path] = [self.python, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
         self._run(sys.executable, "-I", "-m", "venv", "--system-site-packages", self.venv)
         with tempfile.TemporaryDirectory() as scratch:
             # pip builds in place, and would leave root's files in the user's folder.

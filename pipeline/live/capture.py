@@ -115,6 +115,7 @@ class Capture:
             self._heard, self._time = perf_counter(), max(shot.captured - self._origin, self._time + 1e-4, 0)
             self._report("connected", "{1}x{0}".format(*shot.picture.shape), self._time)
             self.dropped += shot.missed + (self._newest is not None)
+            self._count += shot.missed
             self._newest = Captured(Frame(self._count, self._time, shot.picture), shot.captured)
             self._count += 1
             self._changed.notify()

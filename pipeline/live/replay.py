@@ -16,6 +16,8 @@ from .cameras import Shot, Shots
 STILL_S = 0.5
 #: A decoder that is further behind than this will not catch up.
 _HOPELESS_S = 1.0
+#: While catching up, a frame is still given this often.
+_SKIPPING_S = 0.2
 
 #: Seconds from the first frame, and the picture.
 Reel = Iterable[tuple[float, np.ndarray]]
@@ -38,13 +40,18 @@ def reel(source: str | Path, fps: float, loop: bool = False) -> Iterator[tuple[f
 
 
 def paced(frames: Reel) -> Shots:
-    """Each frame counts as captured when it is due, so a late decoder shows as latency."""
-    origin, last = None, 0.0
+    """Each frame counts as captured when it is due, so a late decoder shows as latency and drops."""
+    origin, last, given, missed = None, 0.0, 0.0, 0
     for moment, picture in frames:
-        origin = perf_counter() - moment if origin is None else origin
-        early, missed = origin + moment - perf_counter(), 0
-        if -early > _HOPELESS_S:
-            origin, missed = origin - early, int(-early / max(moment - last, 0.001))
-        time.sleep(max(0, early))
+        now = perf_counter()
+        origin = now - moment if origin is None or now - origin - moment > _HOPELESS_S else origin
+        late, period, last = now - origin - moment, moment - last, moment
+        # If the next frame is due already, a camera would be showing that one.
+        if 0 < period < late and now - given < _SKIPPING_S:
+            missed += 1
+            continue
+        time.sleep(max(0, -late))
         yield Shot(picture, origin + moment, missed)
-        last = moment
+        given, missed = perf_counter(), 0
+    if missed and origin is not None:
+        yield Shot(picture, origin + moment, missed - 1)

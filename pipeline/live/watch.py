@@ -7,6 +7,7 @@ import itertools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -100,8 +101,9 @@ class Watch:
         chain = self.chain
         summary = _summary(feed.name, chain.watch, chain.signs, self._dropped - self._forgotten, self._budget_ms, error)
         return LiveSummary(
-            **vars(summary)
-            | {"seconds": round(seconds, 3), "undecided": chain.undecided, "frames_searched": summary.frames},
+            **vars(
+                replace(summary, seconds=round(seconds, 3), undecided=chain.undecided, frames_searched=summary.frames)
+            ),
             outages=self._outages,
             frames_shed=self._frames_shed,
             event_latency_ms=chain.event_latency.percentiles() if chain.event_latency.count else None,

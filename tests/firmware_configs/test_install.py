@@ -78,6 +78,7 @@ def test_install_run_through_gstreamer_install_again_and_uninstall(tmp_path, pho
     assert done.returncode == 0, done.stdout + done.stderr
     config, venv = root / "etc/signproof/device.toml", root / "opt/signproof/venv"
     assert not [path for name in ("cv2", "numpy") for path in venv.glob(f"lib/*/site-packages/{name}")]
+    packaged = {path.name for path in venv.glob("lib/*/site-packages/signproof/**/*")}
     assert re.search(r"^video:.*signproof", (root / "etc/group").read_text(), re.MULTILINE)
     assert config.stat().st_mode & 0o777 == 0o640 and config.stat().st_gid
     assert (root / "etc/systemd/system/multi-user.target.wants/signproof.service").is_symlink()
@@ -98,6 +99,7 @@ def test_install_run_through_gstreamer_install_again_and_uninstall(tmp_path, pho
     assert left == {"etc", "etc/signproof", "var/lib/signproof"}
     assert [record["type"] for record in read_log(root / "var/lib/signproof")][-2:] == ["sign", "summary"]
     assert installer(root, "--uninstall", "--purge").returncode == 0 and not config.exists()
+    assert {"rpi5.toml", "preview.html"} <= packaged
 
 
 def has_gstreamer():

@@ -44,7 +44,7 @@ def main(args: Namespace) -> int:
     recognizer, paced = options.recognizer(args), args.paced or is_camera(profile.source)
     meter = Meter(recognizer, profile, args.seconds, args.warm_up, args.shed)
     summary, figures = meter.run(_feed(profile, paced))
-    record = summary.to_json() | {
+    record: dict[str, Any] = summary.to_json() | {
         "machine": machine(),
         "mode": "paced" if paced else "flat out",
         "bundle": recognizer.bundle.checksum,

@@ -1,6 +1,7 @@
 import itertools
 import threading
 from time import perf_counter
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from loopback import eventually
 from makers import drive, write_video
 
 from signproof.pipeline import Recognizer, SourceError
-from signproof.pipeline.live import capture, mailbox
+from signproof.pipeline.live import capture, mailbox, replay
 from signproof.pipeline.live.cameras import CameraSettings, Shot
 from signproof.pipeline.live.capture import Capture, Captured
 from signproof.pipeline.live.shedding import FEW_SIGNS, ORDER
@@ -74,7 +75,7 @@ def test_late_proofs_are_spread_over_frames_and_none_is_skipped(reader):
 
 def test_shedding_everything_keeps_true_certificates(reader, passing):
     large = [cv2.resize(picture, None, fx=2, fy=2) for picture in passing]
-    records, summary, looks = watched(reader, large, ORDER)
+    records, summary, _ = watched(reader, large, ORDER)
     sign = records[-1][1]
     assert (sign.label, sign.proven_noise, summary.frames, summary.dropped, summary.frames_shed) == (
         "stop",
@@ -109,7 +110,24 @@ def test_only_the_newest_frame_is_given_and_the_rest_are_counted():
     feed = Capture("cam", connect)
     assert given.wait(60) and feed.take().state == "connected"
     frame = feed.take().frame
-    assert (frame.number, frame.picture.max(), frame.time, feed.dropped) == (9, 9, 0.3, 10)
+    assert (frame.number, frame.picture.max(), frame.time, feed.dropped) == (10, 9, 0.3, 10)
+
+
+@pytest.mark.parametrize("hiccup", [3, 8])
+def test_a_late_replay_skips_to_the_frame_that_is_due(monkeypatch, hiccup):
+    now = [50.0]
+    monkeypatch.setattr(replay, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(replay, "time", SimpleNamespace(sleep=lambda seconds: now.append(now.pop() + seconds)))
+
+    def frames():
+        for number in range(10):
+            now[0] += 0.15 * (number == hiccup)
+            yield number / 30, number
+
+    shots = list(replay.paced(frames()))
+    assert [shot.picture for shot in shots] == {3: [0, 1, 2, 6, 7, 8, 9], 8: [*range(8), 9]}[hiccup]
+    assert sum(1 + shot.missed for shot in shots) == 10
+    assert [shot.captured for shot in shots] == pytest.approx([50 + shot.picture / 30 for shot in shots])
 
 
 def test_a_stall_and_an_unplugging_are_reported_and_survived(reader, scene, monkeypatch):
