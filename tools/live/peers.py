@@ -123,7 +123,8 @@ def _ncnn(path: Path, threads: int) -> Peer:
 
     def run(batch: np.ndarray) -> Any:
         with net.create_extractor() as extractor:
-            extractor.input(net.input_names()[0], ncnn.Mat(batch[0]))
+            # NCNN crashes on borrowed memory if its first layer works in place.
+            extractor.input(net.input_names()[0], ncnn.Mat(batch[0]).clone())
             if any(extractor.extract(name)[0] for name in net.output_names()):
                 raise ValueError("NCNN cannot run it at this size")
 

@@ -2,6 +2,7 @@ import errno
 import fcntl
 import os
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -150,3 +151,10 @@ def test_a_provider_that_is_absent_is_reported_and_the_run_goes_on(command, phot
 def test_wrong_usage(command, photo, words, cause):
     done = command("run", photo, *words)
     assert done.status == 2 and cause in done.err and "cret" not in done.err
+
+
+def test_the_manuals_profile_loads(tmp_path):
+    manual = (Path(__file__).parents[3] / "docs/device.md").read_text()
+    (tmp_path / "own.toml").write_text(manual.partition("```toml")[2].partition("```")[0])
+    profile = load_profile(tmp_path / "own.toml")
+    assert (profile.camera.rotation, profile.log) == (180, str(tmp_path / "events"))
