@@ -21,6 +21,8 @@ _MAX_SCALE = 0.6
 #: Every likely proposal is refined, and doubtful ones too while there are fewer than `_FEW` in all.
 _LIKELY, _DOUBTFUL, _FEW = ZERO - LEVELS, ZERO - 7 * LEVELS // 2, 12
 MAX_PROPOSALS = 128
+#: From a window's centre to its pixels', in sides of the proposal.
+_STEPS = (np.arange(SIDE, dtype=np.float32) - (SIDE - 1) / 2) * (CONTEXT / SIDE)
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,12 @@ class Detector:
         """Best first."""
         frame = np.ascontiguousarray(frame)
         squares = self._propose(frame)
-        if not squares:
+        if not len(squares):
             return []
-        windows = np.stack([_window(frame, *square) for square in squares])
-        outputs = decode(self._refiner(windows)).reshape(-1, 5).tolist()
+        outputs = decode(self._refiner(_windows(frame, squares))).reshape(-1, 5).tolist()
         height, width = frame.shape[:2]
         detections: list[Detection] = []
-        for (logit, *offsets), (x, y, side) in sorted(zip(outputs, squares, strict=True), reverse=True):
+        for (logit, *offsets), (x, y, side) in sorted(zip(outputs, squares.tolist(), strict=True), reverse=True):
             score = 1 / (1 + math.exp(-logit))
             if score < threshold:
                 break
@@ -55,30 +56,39 @@ class Detector:
                 detections.append(Detection(box, score))
         return detections
 
-    def _propose(self, frame: np.ndarray) -> list[list[float]]:
+    def _propose(self, frame: np.ndarray) -> np.ndarray:
         """Centres and sides, in the frame's pixels."""
         height, width = frame.shape[:2]
         scale = min(_MAX_SCALE, math.sqrt(_WORKING_PIXELS / (width * height)))
-        found: list[np.ndarray] = []
-        view, scores = frame, []
-        # Each view is a quarter of the last, until a sign that fills the frame is small enough to find.
-        while not found or 4 * scale * min(width, height) > LARGEST:
-            view = _reduce(view, *(CELL * max(1, round(side * scale / CELL)) for side in (width, height)))
-            cells = self._finder(cv2.LUT(view, TONE)[None])[0]
-            rows, columns = np.divmod(np.flatnonzero(cells[..., 0] >= _DOUBTFUL), cells.shape[1])
-            chosen = cells[rows, columns]
-            across, down = width / view.shape[1], height / view.shape[0]
-            found.append(decode_cells(rows, columns, decode(chosen[:, 1:])) * (across, down, across))
-            scores.append(chosen[:, 0])
+        view = _reduce(frame, *_whole_cells(width, height, scale))
+        cv2.LUT(view, TONE, view)
+        found, scores = [], []
+        while True:
+            cells = self._finder(view[None])[0]
+            chosen = np.flatnonzero(cells[..., 0] >= _DOUBTFUL)
+            if len(chosen):
+                outputs, across, down = cells.reshape(-1, 4)[chosen], width / view.shape[1], height / len(view)
+                squares = decode_cells(*np.divmod(chosen, cells.shape[1]), decode(outputs[:, 1:]))
+                found.append(squares * (across, down, across))
+                scores.append(outputs[:, 0])
+            # Each view is a quarter of the last, until a sign that fills the frame is small enough to find.
+            if scale * min(width, height) <= LARGEST:
+                break
             scale /= 4
-        squares = np.concatenate(found)
-        levels = np.concatenate(scores)
-        likely = int(np.count_nonzero(levels >= _LIKELY))
-        best = np.argsort(~levels, kind="stable")[: min(likely, 16 * MAX_PROPOSALS) + 4 * _FEW]
-        squares, ranked = squares[best], levels[best].tolist()
-        corners = np.hstack([squares[:, :2] - squares[:, 2:] / 2, squares[:, 2:], squares[:, 2:]])
-        kept = np.array(cv2.dnn.NMSBoxes(corners.tolist(), ranked, 0, 0.4), int)
-        return squares[kept[: min(MAX_PROPOSALS, max(_FEW, np.count_nonzero(kept < likely)))]].tolist()
+            view = cv2.resize(view, _whole_cells(width, height, scale))
+        return _distinct(np.concatenate(found), np.concatenate(scores)) if found else np.empty((0, 3))
+
+
+def _distinct(squares: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    likely = int(np.count_nonzero(levels >= _LIKELY))
+    best = np.argsort(~levels, kind="stable")[: min(likely, 16 * MAX_PROPOSALS) + 4 * _FEW]
+    corners = [(x - side / 2, y - side / 2, side, side) for x, y, side in squares[best].tolist()]
+    kept = np.array(cv2.dnn.NMSBoxes(corners, levels[best].tolist(), 0, 0.4), int)
+    return squares[best[kept[: min(MAX_PROPOSALS, max(_FEW, np.count_nonzero(kept < likely)))]]]
+
+
+def _whole_cells(width: int, height: int, scale: float) -> tuple[int, int]:
+    return CELL * max(1, round(width * scale / CELL)), CELL * max(1, round(height * scale / CELL))
 
 
 def foreign_detections(given: Iterable[Any], frame: np.ndarray, threshold: float) -> list[Detection]:
@@ -106,12 +116,13 @@ def _reduce(view: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(view, (width, height))
 
 
-def _window(frame: np.ndarray, x: float, y: float, side: float) -> np.ndarray:
-    step = side * CONTEXT / SIDE
-    start = step * (SIDE - 1) / 2 + 0.5
-    matrix, flags = (np.array([[step, 0, x - start], [0, step, y - start]]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    window = cv2.warpAffine(frame, matrix, (SIDE, SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return standardise(cv2.LUT(window, TONE))
+def _windows(frame: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """All in one call, stacked: a call costs more than a window's pixels."""
+    x, y, side = squares.T.astype(np.float32)[..., None]
+    across, down = (centre - 0.5 + side * _STEPS for centre in (x, y))
+    maps = across.repeat(SIDE, 0), down.reshape(-1, 1).repeat(SIDE, 1)
+    windows = cv2.LUT(cv2.remap(frame, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), TONE)
+    return np.array([standardise(window) for window in windows.reshape(-1, SIDE, SIDE, 3)])
 
 
 def _same_sign(a: Box, b: Box) -> bool:
