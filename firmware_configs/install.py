@@ -87,6 +87,8 @@ class Installer:
         text = profile.read_bytes()
         system = self._prepare(picamera=bool(re.search(rb"(?m)^[^#]*[\"']picamera:", text)))
         pip: list[str | Path] = [self.python, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        # pip does not count the system's OpenCV as the wheel that it stands in for.
+        pip.append("--no-warn-conflicts")
         self._run(sys.executable, "-I", "-m", "venv", "--system-site-packages", self.venv)
         with tempfile.TemporaryDirectory() as scratch:
             # pip builds in place, and would leave root's files in the user's folder.
@@ -104,7 +106,8 @@ class Installer:
             self._run(*pip, "--prefer-binary", "ai-edge-litert>=1.2", *numpy_pin(system))
         if chosen.get("provider") in ("cuda", "tensorrt"):
             self._run(*pip, "--prefer-binary", "onnx>=1.16", *numpy_pin(system))
-            self._run(self.python, "-I", "-m", "signproof.export.tensorrt_file", chosen["model"])
+            own = [chosen["model"]] if os.path.isabs(chosen["model"]) else []
+            self._run(self.python, "-I", "-m", "signproof.export.tensorrt_file", *own)
 
         self._write(self.users, _USERS.encode())
         self._run("systemd-sysusers", f"--root={self.root}", self.users)

@@ -120,9 +120,10 @@ def _v4l2(path: str, settings: CameraSettings) -> Shots:
 def _gstreamer(pipeline: str) -> Shots:
     if not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):  # type: ignore[arg-type, unused-ignore]
         raise SourceError("this OpenCV has no GStreamer; use the system's, as the installer does, and not pip's")
-    # Older builds refuse to open when given a timeout. There, the service's watchdog ends a read that hangs.
+    # Older builds refuse to open when given a timeout. There, the service's watchdog ends a hang.
     timed = tuple(map(int, cv2.__version__.split(".")[:2])) >= (4, 8)
-    limits = [cv2.CAP_PROP_READ_TIMEOUT_MSEC, int(1000 * OPEN_TIMEOUT_S)] if timed else []
+    ms = int(1000 * OPEN_TIMEOUT_S)
+    limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 2 * ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, ms] if timed else []
     device = cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER, limits)
     yield from _opencv(device, "GStreamer could not start the pipeline; try it in gst-launch-1.0", perf_counter)
 

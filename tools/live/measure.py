@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from signproof.pipeline import Recognizer
-from signproof.pipeline.live.capture import Captured, Feed
+from signproof.pipeline.live.capture import FIRST_FRAME_S, Captured, Feed
 from signproof.pipeline.live.chain import LiveChain
 from signproof.pipeline.live.heat import temperature
 from signproof.pipeline.live.records import LiveSummary
@@ -73,7 +73,7 @@ class Meter:
             hot_c=profile.hot_c,
             shed=shed,
             # Frames end the run. This ends one whose camera has gone.
-            seconds=self._warm_up + (seconds or _LONGEST_S) + 5,
+            seconds=self._warm_up + (seconds or _LONGEST_S) + FIRST_FRAME_S,
             on_look=self._look,
         )
         self._times = self._watch.chain.watch.frames
