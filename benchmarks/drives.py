@@ -99,7 +99,7 @@ def render(folder: Path, signs: list[Planted], scenes: list[Path], random: np.ra
         boxes[name] = []
         with av.open(str(folder / name), "w") as container:
             stream = container.add_stream("libx264", RATE, {"preset": "ultrafast", "crf": "23", "g": str(RATE)})
-            stream.width, stream.height = WIDTH, HEIGHT
+            stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
             for number in range(start * RATE, (start + SEGMENT_S) * RATE):
                 scene, age = divmod(number, SCENE_S * RATE)
                 if not age:

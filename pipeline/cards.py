@@ -28,6 +28,7 @@ _GOPRO = re.compile(r"(?i)G(?:OPR|[HXPS](\d\d))(\d{4})")
 _COUNTER = re.compile(r"(?i)(?<!\d)(?<!cam)(?<!cam[-_ ])(?<!camera)(?<!camera[-_ ])(?<!ch)(?<!channel)\d+(?=\D*$)")
 #: The letters for normal, event, parking and manual recording, before the time or before the camera's letter.
 _MODE_BEFORE, _MODE_AFTER = re.compile(r"^(NO|EV|PA|REC|EVT|MAN)(?=_?$)"), re.compile(r"(?<=_)[NEPM](?=_?[A-Z]?$)")
+_REAR = re.compile(r"(?i:rear|back)$|[-_\d][NEPM]?(R[HL]?|B|C)$")
 
 
 class Entry(NamedTuple):
@@ -92,6 +93,10 @@ def name_of(file: str | Path) -> Name | None:
     if found and (clock is None or len(found[0]) > 1):
         return Name((*place, before, after[: found.start()], after[found.end() :]), clock, int(found[0]))
     return None if clock is None else Name((*place, before, after), clock, 0)
+
+
+def faces_back(file: str | Path) -> bool:
+    return bool(_REAR.search(Path(file).stem) or _REAR.fullmatch(Path(file).parent.name))
 
 
 def predecessors(files: Sequence[str]) -> dict[int, int]:

@@ -120,9 +120,11 @@ class Source:
             if not self.path.stat().st_size:
                 raise SourceError(f"{self.path}: the file is empty")
             options = {"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"}
+            # Cameras write tags in any encoding. PyAV 19 allows for that by itself, and drops the option.
+            lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
             # Opening decodes a frame or two, so the limit on size is needed already.
-            container = av.open(f"file:{self.path}", options=dict(_LIMIT), container_options=options)
-        except (av.error.InvalidDataError, av.error.ArgumentError, av.error.EOFError):
+            container = av.open(f"file:{self.path}", options=dict(_LIMIT), container_options=options, **lenient)
+        except (av.error.InvalidDataError, av.error.ArgumentError, av.error.EOFError, UnicodeError):
             raise SourceError(f"{self.path}: not a video, or one cut off before its index") from None
         except (OSError, av.FFmpegError) as fault:
             raise SourceError(f"{self.path}: {fault.strerror}") from None

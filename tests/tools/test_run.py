@@ -107,3 +107,15 @@ def test_a_huge_picture_is_refused_from_its_header(tmp_path):
         [sys.executable, "-m", "signproof.tools.cli", "run", tmp_path / "huge.ppm"], capture_output=True
     )
     assert (done.returncode, b"past the limit" in done.stderr, b"Traceback" in done.stderr) == (1, True, False)
+
+
+def test_undecided_signs(command, photo, tmp_path):
+    video, out = write_video(tmp_path / "road.mp4", drive()[14:]), tmp_path / "out"
+    records = command("run", photo, video, "--require-proof", "noise:200", "--out", out, "--video", "--json").records
+    assert [record.get("label") or record["undecided"] for record in records] == ["undecided", 1] * 2
+    assert command("recheck", out).out == "2 signs rechecked, 0 faults\n"
+    assert (
+        "another --require-proof"
+        in command("run", photo, "--threat", "noise:4,sticker:0.15,noise:200", "--out", out).err
+    )
+    assert "1 sign in 1 frame (1 undecided)" in command("run", photo, "--require-proof", "noise:200").out

@@ -162,13 +162,13 @@ def _settings(args: Namespace, recognizer: Recognizer) -> dict[str, Any]:
         return hashlib.sha256(b"".join(os.fsencode(file.name) + file.read_bytes() for file in files)).hexdigest()
 
     boxes = args.boxes and (sorted(args.boxes.glob("*.txt")) if args.boxes.is_dir() else [args.boxes])
-    proof = getattr(args, "require_proof", None)
     return {
         "release of signproof": version("signproof"),
         "bundle": recognizer.bundle.checksum,
         "--backend": recognizer.backend,
+        "--provider": args.provider or "cpu",
         "--threat": ",".join(map(str, recognizer.threats)),
-        "--require-proof": proof and str(proof),
+        "--require-proof": recognizer.require_proof and str(recognizer.require_proof),
         "--classifier": args.classifier and digest(args.classifier, args.classifier.with_suffix(".toml")),
         "--features": ",".join(sorted(recognizer.guard.features)),
         "--context": args.context,

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from signproof.pipeline import Summary
-from signproof.pipeline.cards import name_of
+from signproof.pipeline.cards import faces_back
 from signproof.pipeline.positions import LONGEST_GAP_S, METRES_A_DEGREE, Route
 from signproof.pipeline.records import FORMAT_VERSION
 
@@ -70,8 +70,7 @@ def places_of(records: Iterable[dict[str, Any]]) -> list[Place]:
         latitude, longitude, heading = position["latitude"], position["longitude"], position["heading"]
         point, now = _point(latitude, longitude), (record["trip"], elapsed[record["trip"]] + record["time_s"])
         # A rear camera sees other signs than a front one does from the same spot.
-        name = name_of(record["source"])
-        kind = record["label"], name.camera[-1].lower() if name and name.clock else ""
+        kind = record["label"], faces_back(record["source"])
         corners = itertools.product(*({int((v + step) // (2 * NEAR_M)) for step in (-NEAR_M, NEAR_M)} for v in point))
         near = [
             place for corner in corners for place in cells.get((kind, corner), ()) if _fits(place, point, heading, now)

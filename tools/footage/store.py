@@ -85,8 +85,8 @@ class Store:
         return known["sources"]
 
     def save(self, key: str, before: list[int] | None, rows: list[dict[str, Any]], **how: bool) -> None:
-        # A card that has been pulled out must not cost what was read from it.
-        if rows[-1]["frames"] or not self._file(key).exists():
+        # A mistyped name is not worth remembering.
+        if before:
             _write(self._file(key), {"stamp": before, **how, "parts": rows})
 
     def load(self, key: str) -> tuple[dict[str, Any], list[Part]]:
@@ -99,9 +99,12 @@ class Store:
     def is_done(self, key: str, path: str, edges: bool, embedded: bool, video: bool) -> bool:
         """Whether this very file was read to its end, giving all that is now wanted, and all that is still here."""
         stored, found = self.load(key)
+        # A card that has been pulled out must not cost what was read from it.
+        if found and stamp(path) is None:
+            return True
         if not found or not isinstance(summary := found[-1], Summary) or summary.status != "complete":
             return False
-        if stamp(path) not in (None, stored.get("stamp")) or (edges and not stored.get("edges")):
+        if stamp(path) != stored.get("stamp") or (edges and not stored.get("edges")):
             return False
         if isinstance(opening := found[0], Opening) and (
             (video and "video" not in summary.files) or (embedded and opening.fixes is None and has_exiftool())
