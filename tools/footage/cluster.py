@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -11,16 +12,20 @@ from importlib.metadata import version
 from typing import Any
 
 from signproof.pipeline import InputError, SignproofError
+from signproof.pipeline.sources import public_name
 
 from ..console import note
 from .job import Job, Task, perform
 from .workers import AHEAD
 
+_ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\da-f:]+\]):\d{1,5}")
 _CONNECT_S, _PATIENCE_S = 10, 15
 
 
 def on_cluster(job: Job, tasks: Sequence[Task], address: str) -> Iterator[list[dict[str, Any]] | None]:
     """Each task's rows in order, or None for one that ends every worker that tries it."""
+    if not _ADDRESS.fullmatch(address):
+        raise InputError(f"{public_name(address)} is not a Dask scheduler's address, such as tcp://host:8786")
     try:
         from distributed import Client, KilledWorker
     except ImportError:
@@ -28,8 +33,8 @@ def on_cluster(job: Job, tasks: Sequence[Task], address: str) -> Iterator[list[d
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_S, set_as_default=False)
-    except (ValueError, TypeError, RuntimeError) as fault:
-        raise InputError(f"{address} is not a Dask scheduler's address, such as tcp://host:8786: {fault}") from None
+    except RuntimeError as fault:
+        raise InputError(f"Dask cannot use {address}: {fault}") from None
     except OSError:
         raise SignproofError(f"no Dask scheduler answers at {address}") from None
     with client:
@@ -45,7 +50,7 @@ def on_cluster(job: Job, tasks: Sequence[Task], address: str) -> Iterator[list[d
                     yield _awaited(client, begun.popleft())
                 except KilledWorker:
                     yield None
-        except (OSError, CancelledError) as fault:
+        except (OSError, CancelledError, RuntimeError) as fault:
             raise SignproofError(f"the run on the cluster at {address} stopped: {fault}") from None
 
 
@@ -69,6 +74,6 @@ def _check(client: Any) -> None:
     """A worker with another release or decoder could read other pixels."""
     for package in ("signproof", "av"):
         for worker, found in client.run(version, package, on_error="return").items():
-            if found != version(package):
+            if found != version(package) and isinstance(found, str | ImportError):
                 has = f"{package} {found}" if isinstance(found, str) else f"no {package}"
                 raise SignproofError(f"worker {worker} has {has}, and this machine has {version(package)}")

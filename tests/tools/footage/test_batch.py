@@ -163,3 +163,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_records(command, card, tmp
         workers[0].kill()
         assert run.wait(120) == 0
     assert stored("out") == stored("local")
+
+
+def test_a_wrong_cluster_address(command, photo):
+    done = command("run", photo, "--cluster", "127.0.0.1")
+    assert done.status == 2 and "such as tcp://host:8786" in done.err
