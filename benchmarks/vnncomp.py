@@ -45,7 +45,7 @@ def main():
     parser.add_argument("--marabou", type=Path, help="the program that `pip install maraboupy` gives")
     parser.add_argument("--count", type=int, help="this many instances, at random (default: all)")
     parser.add_argument("--timeout", type=int, default=116, help="seconds for each tool (default: VNN-COMP's 116)")
-    parser.add_argument("--method", default="branch")
+    parser.add_argument("--method", default="auto")
     args = parser.parse_args()
 
     instances, known = rows(args.instances), published(args.published)

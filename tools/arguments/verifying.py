@@ -13,7 +13,7 @@ def declare(command: Commands) -> None:
     add("property", type=Path, nargs="?", metavar="PROPERTY", help="for an ONNX file, its VNN-LIB property")
     add("--box", metavar="X0,Y0,X1,Y1", help="the sign in the picture, or `all` (default: every sign detected)")
     add("--claim", choices=("family", "label"), default="family", help="what must not change (default: family)")
-    add("--method", choices=("branch", "milp"), default="branch", help="(default: branch, for branch and bound)")
+    add("--method", choices=("auto", "branch", "milp"), default="auto", help="the solver (default: auto, for both)")
     add("--timeout", type=number(float, 0.001), default=60, metavar="S", help="seconds for each answer (default: 60)")
     add("--signs", type=number(int, 1), default=100, help="how many open signs to draw from a set (default: 100)")
     add("--seed", type=number(int, 0, 2**32), default=0, help="for that draw (default: 0)")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,15 +11,42 @@ from scipy import optimize, sparse
 
 from .activations import TOP, Relu, Staircase
 from .bounds import Bounds, Regions, pruned
-from .network import Matrix
+from .network import Layer, Matrix
 from .problem import BORDERLINE, PROVEN, Answer, Deadline, OutOfTime, Problem
 
 #: How far every margin must stay from 0 for a real network to count as proven: ten times HiGHS's tolerance.
 _CLEARANCE = 1e-5
-_SOLVED, _LIMIT, _INFEASIBLE = 0, 1, 2
+_LIMIT, _INFEASIBLE = 1, 2
 
 
 def mixed_integer(problem: Problem, deadline: Deadline) -> Answer:
+    if not problem.whole or problem.cases.shape[1] < 2:
+        return _all_at_once(problem, deadline)
+    # One margin of an extractor reads few of its units, and often rules out many cases alone. So the nearest go first.
+    region = Regions.boxes(problem.layers, problem.low[None], problem.high[None])
+    least = Bounds(problem.layers, True, region, deadline).narrow(lines=False).regions.low[-1][0]
+    cases = problem.cases[problem.safety(least) <= 0]
+    while len(cases):
+        margin = np.where(cases, least, -np.inf).argmax(1)[0]
+        alone = _with_cases(problem, np.arange(len(least))[None] == margin)
+        alone = replace(alone, replay=lambda inputs: problem.confirmed(inputs[None]) or Answer(BORDERLINE))
+        answer = _all_at_once(alone, deadline)
+        if answer.verdict == BORDERLINE:
+            return _all_at_once(_with_cases(problem, cases), deadline)
+        if answer.verdict != PROVEN:
+            return answer
+        cases = cases[~cases[:, margin]]
+    return Answer(PROVEN)
+
+
+def _with_cases(problem: Problem, cases: np.ndarray) -> Problem:
+    *layers, last = problem.layers
+    used = np.flatnonzero(cases.any(0))
+    last = Layer({source: matrix[used] for source, matrix in last.weights.items()}, last.bias[used])
+    return replace(problem, layers=[*layers, last], cases=cases[:, used])
+
+
+def _all_at_once(problem: Problem, deadline: Deadline) -> Answer:
     problem = pruned(problem, deadline)
     region = Regions.boxes(problem.layers, problem.low[None], problem.high[None])
     # The encoding is only as strong as these ranges. The margins' own are left for the solver to find.
@@ -50,7 +78,8 @@ def solve_region(problem: Problem, region: Regions, deadline: Deadline) -> Answe
             return answer
         if result.status == _LIMIT:
             raise OutOfTime
-        if result.status != _INFEASIBLE:
+        # scipy gives a model that HiGHS rejects the same status as an infeasible one.
+        if result.status != _INFEASIBLE or "infeasible" not in result.message:
             verdict = BORDERLINE
     return Answer(verdict)
 

@@ -16,7 +16,7 @@ from .vnnlib import Comparison, Unsafe, read_property
 _ALWAYS = Comparison((), -1, False)
 
 
-def verify_property(network: str | Path, unsafe: str | Path, timeout: float = 60, method: str = "branch") -> Answer:
+def verify_property(network: str | Path, unsafe: str | Path, timeout: float = 60, method: str = "auto") -> Answer:
     """Proven (VNN-COMP's `unsat`) if no input is unsafe, in real arithmetic. A counterexample holds on the file."""
     solve, deadline, model = solver(method), Deadline(timeout), OnnxNetwork(Path(network))
     verdict = PROVEN

@@ -67,7 +67,7 @@ class Verifier:
         *,
         claim: str = "family",
         timeout: float = 60,
-        method: str = "branch",
+        method: str = "auto",
     ) -> Verification:
         """Settle the claim that no picture within the threat reads as another `family`, or as another `label`.
 

@@ -9,7 +9,8 @@ from signproof.pipeline import InputError
 from signproof.tools.verify import BORDERLINE, COUNTEREXAMPLE, PROVEN, TIMED_OUT, verify_property
 from signproof.tools.verify.network import Layer, run
 from signproof.tools.verify.onnx_graph import OnnxNetwork
-from signproof.tools.verify.solve import METHODS
+
+METHODS = ("branch", "milp")
 
 
 def network(path, shape, *steps):

@@ -78,9 +78,9 @@ def test_the_labels_that_can_be_allowed_are_those_that_brute_force_finds():
     view, reachable = guard.view(pixels, None), pack.allowed(evidence <= limits).any(0)
     spurious = guard.possible(view, Noise(1)) & ~reachable
     assert spurious.any() and reachable.any()
-    assert verifier.leak(view, Noise(1), spurious, solver("branch"), Deadline(60)) is None
+    assert verifier.leak(view, Noise(1), spurious, solver("auto"), Deadline(60)) is None
     for label in np.eye(len(reachable), dtype=bool)[reachable][:8]:
-        found = verifier.leak(view, Noise(1), label | spurious, solver("branch"), Deadline(60))
+        found = verifier.leak(view, Noise(1), label | spurious, solver("auto"), Deadline(60))
         assert pack.allowed(guard.noise.evidence(resample(found)) <= limits)[label]
 
 

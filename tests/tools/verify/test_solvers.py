@@ -2,11 +2,14 @@
 
 import itertools
 
+import cv2
 import numpy as np
 import pytest
 from makers import deployed, random_layers
 
 from signproof.export import integer
+from signproof.export.onnx_file import from_onnx
+from signproof.pipeline.bundle import Bundle
 from signproof.pipeline.proof.resample import resample
 from signproof.pipeline.proof.sticker import VOTE
 from signproof.tools.verify import COUNTEREXAMPLE, PROVEN, Answer
@@ -14,7 +17,9 @@ from signproof.tools.verify.bounds import Bounds, Regions
 from signproof.tools.verify.integers import convolutions, flat, resampling, unflat, within_limits
 from signproof.tools.verify.network import run
 from signproof.tools.verify.problem import Deadline
-from signproof.tools.verify.solve import METHODS
+from signproof.tools.verify.solve import solver
+
+METHODS = ("branch", "milp")
 
 
 def every_picture(low, high):
@@ -42,7 +47,7 @@ def settle(method, stages, evidence, limits, cases, box, words=None):
         unsafe = (~cases | (evidence(picture) <= limits)).all(1).any()
         return Answer(COUNTEREXAMPLE, picture) if unsafe else None
 
-    return METHODS[method](within_limits(stages, limits, cases, box, replay, words), Deadline(60)).verdict
+    return solver(method)(within_limits(stages, limits, cases, box, replay, words), Deadline(60)).verdict
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -114,3 +119,21 @@ def test_bounds_hold_every_sum_also_after_a_split(seed):
         bounds.margins(np.arange(3)[None], steps)
         for seen, low, high in zip(sums, regions.low[1:], regions.high[1:], strict=True):
             assert (low <= seen[inside]).all() and (seen[inside] <= high).all()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_shipped_extractor_is_solved_to_the_level(stop, seed):
+    random, bundle = np.random.default_rng(seed), Bundle("de")
+    low = cv2.resize(stop, [int(random.integers(18, 50))] * 2, interpolation=cv2.INTER_AREA) // 6
+    high = low.copy()
+    high.flat[random.choice(low.size, 5, replace=False)] += 2
+    network = bundle.network("noise", "onnx")
+    stages = [resampling(*low.shape[:2]), *convolutions(from_onnx(bundle.read("noise.onnx")), 32, 32)]
+
+    def evidence(picture):
+        return network(resample(picture)[None]).ravel()
+
+    outputs = np.array([evidence(picture) for picture in every_picture(low, high)]).astype(int)
+    case = np.eye(outputs.shape[1], dtype=bool)[[np.ptp(outputs, axis=0).argmax()]]
+    for shift, verdict in ((-1, PROVEN), (0, COUNTEREXAMPLE)):
+        assert settle("auto", stages, evidence, outputs.min(0) + shift, case, (low, high)) == verdict
