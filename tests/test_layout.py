@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-RUNTIME = {"numpy", "cv2", "av", "onnxruntime", "ai_edge_litert", "tflite_runtime", "tomli", "tomllib"}
+RUNTIME = {"numpy", "cv2", "av", "onnxruntime", "ai_edge_litert", "tflite_runtime", "tomli", "tomllib", "picamera2"}
 TRAINING = {"signproof.pipeline", "torch", "onnx", "flatbuffers", "resvg_py", "tqdm", "PIL", "yaml"}
 
 
