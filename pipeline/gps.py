@@ -134,7 +134,7 @@ def embedded_track(video: Path) -> list[Fix] | None:
         return [] if program else None
     import subprocess
 
-    tags = ["-GPSDateTime", "-GPSLatitude", "-GPSLongitude", "-SampleTime", "-GPSMeasureMode", "-GPSStatus"]
+    tags = ["-GPSDateTime", "-GPSLatitude", "-GPSLongitude", "-SampleTime", "-GPSMeasureMode", "-GPSStatus", "-Text"]
     words = [program, "-ee", "-n", "-json", "-G3", "-api", "LargeFileSupport=1", *tags, os.path.abspath(video)]
     try:
         done = subprocess.run(words, capture_output=True, timeout=_EXIFTOOL_LIMIT_S, stdin=subprocess.DEVNULL)
@@ -156,3 +156,5 @@ def _samples(samples: Iterable[dict[str, object]]) -> Iterator[Fix]:
             void = sample.get("GPSMeasureMode") == 0 or sample.get("GPSStatus") == "V"
             latitude = math.nan if void else _number(sample["GPSLatitude"])
             yield Fix(elapsed if time is None else time, latitude, _number(sample.get("GPSLongitude")), elapsed)
+        elif "Text" in sample:  # ExifTool leaves NMEA in a subtitle track as it is
+            yield from (fix._replace(elapsed=elapsed) for fix in _nmea(str(sample["Text"]).encode(errors="replace")))

@@ -18,7 +18,7 @@ from .tracker import Sighting
 if TYPE_CHECKING:
     from .recognizer import Recognizer
 
-#: Frames this far apart are always searched: every third at 25 and 30 a second, and all at 12 or fewer.
+#: A stride is three frames at 25 and 30 a second, and one at 12 or fewer.
 _STRIDE_S, _LONGEST_STRIDE = 0.082, 12
 #: A user's classifier need not be safe to call from two threads.
 _ONE_AT_A_TIME = Lock()
@@ -35,6 +35,8 @@ class Searched(NamedTuple):
 
 #: A search that is under way, or not yet begun. Calling it gives the result.
 _Pending = Callable[[], Searched]
+#: Frames, each with the seconds that it was waited for.
+_Stride = list[tuple[Decoded, float]]
 
 
 def search(
@@ -48,8 +50,8 @@ def search(
 ) -> Iterator[tuple[Searched, bool]]:
     """The chosen frames in order, each with True. With `spare`, the others are searched too, and come with False.
 
-    The frames between two strides are chosen if a sign came or went there. That depends on the pictures alone, so the
-    threads change nothing.
+    The last frame of every second stride is chosen, that of the stride between if either shows a sign, and all of a
+    stride in which a sign came or went. That depends on the pictures alone, so the threads change nothing.
     """
     faults: list[SourceError] = []
 
@@ -63,9 +65,8 @@ def search(
         laps = waited + converted - start, detected - converted, perf_counter() - detected
         return Searched(frame, sightings, (1000 * laps[0], 1000 * laps[1], 1000 * laps[2]))
 
-    def strides() -> Iterator[list[tuple[Decoded, float]]]:
-        """Each ends in a frame that is always searched."""
-        stride: list[tuple[Decoded, float]] = []
+    def strides() -> Iterator[_Stride]:
+        stride: _Stride = []
         last, start = -1.0, perf_counter()
         try:
             for decoded in source.decoded():
@@ -79,9 +80,28 @@ def search(
         if stride:
             yield stride
 
+    def pairs() -> Iterator[tuple[_Stride, _Stride, _Pending]]:
+        """The first is empty where one stride is as long as two should be."""
+        remaining, last = strides(), -1.0
+        for stride in remaining:
+            second = None if every_frame or stride[-1][0].time - last >= 2 * _STRIDE_S else next(remaining, None)
+            first, stride = (stride, second) if second else ([], stride)
+            last = stride[-1][0].time
+            yield first, stride[:-1], begin(*stride[-1])
+
+    def steps() -> Iterator[tuple[_Stride, _Pending]]:
+        """Frames that are passed over so far, and the searched one after them."""
+        seen = False
+        for first, between, end in ahead(pairs(), (depth + 1) // 2):
+            before, seen = seen, not every_frame and bool(end().sightings)
+            if first and (before or seen):
+                yield first[:-1], begin(*first[-1])
+                first = []
+            yield first + between, end
+
     def chosen() -> Iterator[tuple[_Pending, bool]]:
         signs = 0
-        for between, end in ahead(((stride[:-1], begin(*stride[-1])) for stride in strides()), depth):
+        for between, end in ahead(steps(), depth // 2):
             before, signs = signs, 0 if every_frame else len(end().sightings)
             if signs != before or spare:
                 yield from ((begin(*frame), signs != before) for frame in between)

@@ -94,4 +94,4 @@ def test_the_alarm_reaches_the_event(pictures, tmp_path):
 
 def test_overruns_are_counted(reader, tmp_path):
     path = write_video(tmp_path / "dark.mp4", [np.zeros((64, 64, 3), np.uint8)] * 4)
-    assert [next(reader.events(path, budget_ms=budget)).overruns for budget in (1e-9, 1e9)] == [4, 0]
+    assert [next(reader.events(path, budget_ms=ms, every_frame=True)).overruns for ms in (1e-9, 1e9)] == [4, 0]

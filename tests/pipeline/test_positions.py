@@ -2,7 +2,7 @@ import shutil
 import struct
 
 import pytest
-from makers import drive, gpx, nmea, write_video
+from makers import drive, ffmpeg, gpx, nmea, write_video
 
 from signproof.pipeline import InputError, Recognizer, SourceError
 from signproof.pipeline.positions import Locator
@@ -98,6 +98,14 @@ def test_gps_inside_the_video(tmp_path):
     assert [getattr(record, "position", None) or getattr(record, "gps", None) for record in reader.events(path)] == [
         None
     ] * 2
+    cues = (f"{s + 1}\n00:00:0{s},000 --> 00:00:0{s + 1},000\n{nmea([s + 5])}\n" for s in range(2))
+    (tmp_path / "cues.srt").write_text("".join(cues))
+    ffmpeg("-i", path, "-i", tmp_path / "cues.srt", "-c:v", "copy", "-c:s", "mov_text", tmp_path / "subtitled.mp4")
+    sign, summary = reader.events(tmp_path / "subtitled.mp4")
+    assert (summary.status, sign.position.longitude) == (
+        "complete",
+        pytest.approx(11.5005 + sign.time_s / 1e4, abs=1e-7),
+    )
     # As BlackVue's cameras write it.
     track = nmea(prefix=lambda s: f"[{1714564800000 + 1000 * s}]")
     path.write_bytes(path.read_bytes() + box(b"free", box(b"gps ", track.encode())))

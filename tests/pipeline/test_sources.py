@@ -1,7 +1,6 @@
 """One drive, written by ffmpeg in each form that cameras use."""
 
 import hashlib
-import itertools
 import os
 import struct
 
@@ -159,8 +158,8 @@ def test_a_frame_past_the_limit_is_refused(reader, tmp_path, name):
 
 def test_idle_frames_are_skipped_and_no_sign_is_lost_by_it(reader, pictures, tmp_path):
     empty = np.full_like(pictures[0], 90)
-    path = write_video(tmp_path / "a.mkv", [empty] * 19 + pictures[:3] + [empty] * 20, [n / 30 for n in range(42)])
+    path = write_video(tmp_path / "a.mkv", [empty] * 19 + pictures[:6] + [empty] * 17, [n / 30 for n in range(42)])
     runs = [list(reader.events(path, **options)) for options in ({}, {"workers": 3}, {"every_frame": True})]
-    assert [(summary.frames, summary.frames_searched) for _, summary in runs] == [(42, 19), (42, 19), (42, 42)]
-    for (one, _), (other, _) in itertools.pairwise(runs):
-        assert one.to_json() == other.to_json() and (one.start_s, one.frames_read) == (0.633, 3)
+    assert [(summary.frames, summary.frames_searched) for _, summary in runs] == [(42, 14), (42, 14), (42, 42)]
+    assert runs[0][0].to_json() == runs[1][0].to_json()
+    assert [(sign.start_s, sign.end_s, sign.frames_read) for sign, _ in runs] == [(0.633, 0.8, n) for n in (4, 4, 6)]

@@ -17,7 +17,7 @@ def declare(command: Commands) -> None:
     add("--video", action="store_true", help="also write annotated videos")
     add("--boxes", type=Path, metavar="PATH", help="your own boxes: a COCO file, or a folder of YOLO files")
     add("--threshold", type=number(float, 0, 1), default=0.5, help="the least detection score (default: 0.5)")
-    add("--every-frame", action="store_true", help="search every frame (default: 10 a second, and more as needed)")
+    add("--every-frame", action="store_true", help="search every frame (default: 5 a second, and more near signs)")
     add("--gps", type=Path, action="append", metavar="FILE", help="a GPX or NMEA track, in place of the videos' own")
     add(
         "--gps-offset",

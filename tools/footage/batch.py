@@ -48,7 +48,7 @@ class Batch:
             self._keys.append(key_of(path, given[path]))
             given[path] += 1
 
-    def records(self, on_progress: Callable[[float], None]) -> Generator[SignEvent | Summary, None, None]:
+    def records(self, on_progress: Callable[[float], Any]) -> Generator[SignEvent | Summary, None, None]:
         """`on_progress` is told how many files are done, fractions included."""
         with ExitStack() as stack:
             earlier, outputs = {}, None
