@@ -80,7 +80,7 @@ class Pictures:
 class Results:
     """Files are numbered by sign, so that no two share a name. Nothing is ever overwritten."""
 
-    def __init__(self, folder: Path, recognizer: Recognizer, video: bool = False) -> None:
+    def __init__(self, folder: Path, recognizer: Recognizer) -> None:
         refuse_if_any(folder, (RECORDS, WORK, *OUTPUTS))
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self._pictures = folder, Pictures(folder, recognizer)
