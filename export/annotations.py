@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from signproof.pipeline.errors import DataError, InputError
+from signproof.pipeline.errors import DataError, InputError, SignproofError
 from signproof.pipeline.files import read_text
 from signproof.pipeline.pack import UNKNOWN, Pack
 from signproof.pipeline.pictures import PICTURE_SUFFIXES, read_picture, whole_box
@@ -123,9 +123,9 @@ def _yolo_names(files: list[Path]) -> dict[int, str] | None:
     return None
 
 
-def yolo_rows(file: Path, error: type[Exception]) -> Iterator[tuple[int, int, list[float], list[float]]]:
+def yolo_rows(file: Path, error: type[SignproofError]) -> Iterator[tuple[int, int, list[float], list[float]]]:
     """Each line's number, class, edges as shares of the picture, and score if it has one."""
-    for number, line in enumerate(read_text(file, error).splitlines(), 1):  # type: ignore[arg-type]
+    for number, line in enumerate(read_text(file, error).splitlines(), 1):
         try:
             if line.strip():
                 kind, x, y, w, h, *score = values = [float(word) for word in line.split()]

@@ -41,7 +41,7 @@ def sign_event(recognizer: Recognizer, source: str, number: int, track: Track, s
     )
 
 
-def _summary(source: str, watch: Stopwatch, signs: int, dropped: int, budget_ms: float, error: str | None) -> Summary:
+def summary_of(source: str, watch: Stopwatch, signs: int, dropped: int, budget_ms: float, error: str | None) -> Summary:
     return Summary(
         source=source,
         status="complete" if error is None else "partial" if watch.frames.count else "failed",

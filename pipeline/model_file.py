@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -108,6 +109,7 @@ class _Tflite:
     def __init__(self, path: Path, threads: int) -> None:
         self._interpreter = tflite_interpreter(path.read_bytes(), threads)
         self._interpreter.allocate_tensors()
+        self._lock = threading.Lock()
         self._given, self._made = (self._interpreter.get_input_details()[0], self._interpreter.get_output_details()[0])
         self.shape = self._given["shape"]
 
@@ -115,7 +117,9 @@ class _Tflite:
         kind, (scale, zero) = self._given["dtype"], self._given["quantization"]
         if np.issubdtype(kind, np.integer):
             x = np.clip(np.rint(x / (scale or 1) + zero), np.iinfo(kind).min, np.iinfo(kind).max)
-        self._interpreter.set_tensor(self._given["index"], np.ascontiguousarray(x, kind))
-        self._interpreter.invoke()
+        with self._lock:
+            self._interpreter.set_tensor(self._given["index"], np.ascontiguousarray(x, kind))
+            self._interpreter.invoke()
+            made = self._interpreter.get_tensor(self._made["index"])
         scale, zero = self._made["quantization"]
-        return (self._interpreter.get_tensor(self._made["index"]).astype(np.float64) - zero) * (scale or 1)
+        return (made.astype(np.float64) - zero) * (scale or 1)

@@ -61,7 +61,7 @@ class Recognizer:
             self.classify = bundled(bundle.network("classifier", backend), **bundle.manifest["classifier"])
         else:
             self.classify = guarded(classifier, self.labels)
-        self._foreign_detector = detector
+        self.detector = detector
         # Only the finder is large enough to gain from threads.
         self._detector = Detector(bundle.network("finder", backend, threads), bundle.network("refiner", backend))
 
@@ -73,8 +73,8 @@ class Recognizer:
     def detect(self, frame: np.ndarray, threshold: float = 0.5) -> list[Detection]:
         if not 0 <= threshold <= 1:
             raise InputError(f"the threshold must be from 0 to 1, not {threshold!r}")
-        if self._foreign_detector:
-            return foreign_detections(self._foreign_detector(checked(frame).copy()), frame, threshold)
+        if self.detector:
+            return foreign_detections(self.detector(checked(frame).copy()), frame, threshold)
         return self._detector(checked(frame), threshold)
 
     def read(self, picture: np.ndarray, box: Sequence[float] | None = None) -> Reading:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import cv2
 import numpy as np
 
-from .chain import _summary, sign_event
+from .chain import sign_event, summary_of
 from .detector import Detection
 from .errors import SourceError
 from .gps import Fix
@@ -80,7 +80,7 @@ Part = Opening | SignEvent | Stub | Glimpses | Summary
 
 
 def failed(name: str, error: str | None, budget_ms: float) -> Summary:
-    return replace(_summary(name, Stopwatch(), 0, 0, budget_ms, error), frames_searched=0)
+    return replace(summary_of(name, Stopwatch(), 0, 0, budget_ms, error), frames_searched=0)
 
 
 def read_segment(
@@ -111,7 +111,7 @@ def read_segment(
         return recognizer.detect(frame.picture, options.threshold)
 
     # A user's own detector or boxes may count on being asked about each frame in turn.
-    every_frame = options.every_frame or bool(options.boxes or recognizer._foreign_detector)
+    every_frame = options.every_frame or bool(options.boxes or recognizer.detector)
     find = partial(options.boxes, source) if options.boxes else detect
     try:
         for (frame, sightings, searching), chosen in search(
@@ -147,7 +147,7 @@ def read_segment(
     if first:
         yield Glimpses(first, list(last))
     seconds = None if source.still or not frames else round(time + source.period, 3)
-    summary = _summary(name, watch, 0, source.dropped, options.budget_ms, error)
+    summary = summary_of(name, watch, 0, source.dropped, options.budget_ms, error)
     yield replace(summary, frames=frames, frames_searched=watch.frames.count, seconds=seconds)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from signproof.pipeline import UNDECIDED, UNKNOWN, Certificate, Pack, Reading, SignEvent
 from signproof.pipeline.pictures import Box
 
-from .table import in_brief
+from .console import proven
 
 Colour = tuple[int, int, int]
 GREEN, RED, GREY, WHITE = (70, 140, 20), (40, 40, 210), (100, 100, 100), (255, 255, 255)
@@ -29,7 +29,7 @@ def annotated(
     for box, reading, certificates in signs:
         lines = [f"{reading.label} {reading.confidence:.0%}"]
         lines += [f"overruled {reading.base_label}"] if reading.overruled else []
-        lines += [f"{c.threat} {in_brief(c, reading.label, pack)}" for c in certificates]
+        lines += [f"{c.threat} {proven(c, reading.label, pack)}" for c in certificates]
         _tag(
             canvas,
             box,

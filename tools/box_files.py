@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
+from signproof.export.annotations import yolo_rows
 from signproof.pipeline import Detection, InputError, SourceError
 from signproof.pipeline.detector import foreign_detections
 from signproof.pipeline.files import read_text
@@ -42,19 +43,8 @@ class _Yolo:
     def __call__(self, source: Source, frame: Frame) -> list[list[float]]:
         file = self._folder / (source.path.stem + ("" if source.still else f"_{frame.number + 1}") + ".txt")
         height, width = frame.picture.shape[:2]
-        rows = []
-        for number, line in enumerate(read_text(file, SourceError).splitlines() if file.exists() else [], 1):
-            if not line.strip():
-                continue
-            try:
-                x, y, w, h, *score = values = [float(word) for word in line.split()[1:]]
-                if len(score) > 1 or not all(-0.01 <= value <= 1.01 for value in values):
-                    raise ValueError
-            except ValueError:
-                wanted = "a class, then centre x, centre y, width, height and perhaps a score, each from 0 to 1"
-                raise SourceError(f"{file}, line {number}: expected {wanted}") from None
-            rows.append([(x - w / 2) * width, (y - h / 2) * height, (x + w / 2) * width, (y + h / 2) * height, *score])
-        return rows
+        rows = yolo_rows(file, SourceError) if file.exists() else []
+        return [[x0 * width, y0 * height, x1 * width, y1 * height, *score] for _, _, (x0, y0, x1, y1), score in rows]
 
 
 class _Coco:

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from tqdm import tqdm
 
-from signproof.pipeline import UNKNOWN, Certificate, Pack
+from signproof.pipeline import UNDECIDED, UNKNOWN, Certificate, Pack
 
 
 def printable(text: str) -> str:
@@ -56,6 +56,8 @@ def progress(items: Iterable[Any] | None, unit: str, **options: Any) -> tqdm[Any
 def proven(certificate: Certificate, label: str, pack: Pack) -> str:
     """A certificate in a word or two."""
     others = certificate - {UNKNOWN}
+    # An undecided sign has no label to measure its certificate against, so any of the certificate's own serves.
+    label = min(others, default=UNKNOWN) if label == UNDECIDED else label
     if label == UNKNOWN and not others:
         return "no label"
     if others == {label}:

@@ -19,8 +19,8 @@ from signproof.pipeline.errors import InputError
 
 UNDECIDED = 0
 NORMS = ("l1", "l2", "linf")
-#: The most table entries that one search may read, and the most cells that halfspaces may have on the points.
-MAX_WORK, MAX_CELLS = 1_000_000_000, 100_000
+#: The most steps, of about a nanosecond, in one search, and the most cells that halfspaces may have on the points.
+MAX_WORK, MAX_CELLS = 10_000_000_000, 100_000
 _MAX_SIGNS = 2**62
 
 #: A cone's edges: whole (normal..., offset, dual norm of the normal), each with a bit for every plane it lies in.
@@ -78,7 +78,7 @@ def shattering_coefficient(hypotheses: Any, size: int) -> int:
     losses = _losses(hypotheses)
     rows, columns = losses.shape
     size = min(_whole("the size", size), columns)
-    _afford(math.comb(columns, size) * size * max(rows, 500))
+    _afford(math.comb(columns, size) * 50 * size * max(rows, 500))
     most = 1
     for chosen in combinations(range(columns), size):
         most = max(most, _patterns(losses, chosen))
@@ -91,14 +91,14 @@ def vc_dimension(hypotheses: Any) -> int:
     """The most labelled points with every pattern of right and wrong: adversarial, if the class is corrupted."""
     losses = _losses(hypotheses)
     rows, columns = losses.shape
-    best, work = 0, 0
+    best, work, by_column = 0, 0, np.ascontiguousarray(losses.T, np.float32)
 
     def grow(groups: np.ndarray, size: int, candidates: np.ndarray) -> None:
         nonlocal best, work
         best = max(best, size)
-        work = _afford(work + max(rows, 500) * (len(candidates) + 10))
-        counts = np.zeros((2**size, len(candidates)), np.int64)
-        np.add.at(counts, groups, losses[:, candidates])
+        work = _afford(work + max(rows, 500) * (len(candidates) + 10) * max(1, 2**size // 8))
+        # Hypotheses are far fewer than 2 ** 24, so float32 counts them exactly.
+        counts = (groups == np.arange(2**size)[:, None]).astype(np.float32) @ by_column[candidates].T
         # A further point must split the hypotheses of every pattern so far, finely enough to beat the record.
         smaller = np.minimum(counts, np.bincount(groups)[:, None] - counts).min(0)
         candidates, smaller = candidates[smaller > 0], smaller[smaller > 0]
@@ -203,7 +203,7 @@ def _patterns(losses: np.ndarray, chosen: Iterable[int]) -> int:
 
 def _afford(work: int) -> int:
     if work > MAX_WORK:
-        raise InputError(f"an exact count would read over {MAX_WORK:.0e} entries; give fewer points or a smaller size")
+        raise InputError(f"an exact count would take over {MAX_WORK:.0e} steps; give fewer points or a smaller size")
     return work
 
 

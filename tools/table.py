@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-from signproof.pipeline import UNDECIDED, UNKNOWN, Certificate, Pack, Recognizer, SignEvent, Summary
+from signproof.pipeline import UNDECIDED, Recognizer, SignEvent, Summary
 
 from .console import proven, say
-
-
-def in_brief(certificate: Certificate, label: str, pack: Pack) -> str:
-    """An undecided sign has no label to measure its certificate against, so any of the certificate's own serves."""
-    return proven(certificate, min(certificate - {UNKNOWN}, default=UNKNOWN) if label == UNDECIDED else label, pack)
 
 
 class Table:
@@ -51,7 +46,7 @@ class Table:
                 f"{record.start_s:.1f}-{record.end_s:.1f}",
                 record.label,
                 f"{record.confidence:.2f}",
-                *(in_brief(certificate, record.label, self._pack) for certificate in record.certificates),
+                *(proven(certificate, record.label, self._pack) for certificate in record.certificates),
                 "-" if record.proven_noise is None else str(record.proven_noise),
                 alarm,
             ]

@@ -12,7 +12,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..chain import _summary
+from ..chain import summary_of
 from ..errors import SourceError
 from ..sources import Frame
 from ..timing import DEFAULT_BUDGET_MS, Stopwatch, Times
@@ -99,7 +99,9 @@ class Watch:
         elif not error and self._outages:
             error = f"{feed.name}: the camera stalled or was lost (outages: {self._outages})"
         chain = self.chain
-        summary = _summary(feed.name, chain.watch, chain.signs, self._dropped - self._forgotten, self._budget_ms, error)
+        summary = summary_of(
+            feed.name, chain.watch, chain.signs, self._dropped - self._forgotten, self._budget_ms, error
+        )
         return LiveSummary(
             **vars(
                 replace(summary, seconds=round(seconds, 3), undecided=chain.undecided, frames_searched=summary.frames)

@@ -50,5 +50,8 @@ def cohen(top: float, rival: float) -> float:
 @lru_cache(maxsize=16384)
 def radius(top: int, rival: int, draws: int, failure: float, mechanism: str) -> float:
     """Within it the rival cannot come first, unless one of two bounds fails, each with probability `failure`."""
-    least, most = 1 - upper_chance(draws - top, draws, failure), upper_chance(rival, draws, failure)
-    return max(pixeldp(least, most, mechanism), cohen(least, most) if mechanism == "gaussian" else 0)
+    return radius_from(1 - upper_chance(draws - top, draws, failure), upper_chance(rival, draws, failure), mechanism)
+
+
+def radius_from(top: float, rival: float, mechanism: str) -> float:
+    return max(pixeldp(top, rival, mechanism), cohen(top, rival) if mechanism == "gaussian" else 0)

@@ -12,7 +12,7 @@ from ..encoding import ZERO
 from ..errors import InputError
 from ..pack import FAMILY_FEATURES, Pack
 from .guard import Guard, View
-from .radii import binomial_tail, radius
+from .radii import binomial_tail, radius, radius_from, upper_chance
 from .resample import SIDE, resized
 from .threats import L0, L1, L2, Norm, Threat
 
@@ -112,6 +112,22 @@ class SmoothedGuard(Guard):
         if norm is L0:
             return sum(self.layer.shift(L0(count)) < least for count in range(1, SIDE**2 + 1))
         return float(least / self.layer.shift(norm(1)))
+
+    def refutes(self, view: View, threat: Threat, labels: Iterable[str]) -> bool:
+        """Whether fresh votes show, beyond luck, that some family left out of these labels could not be proven out."""
+        self.check(threat)
+        assert isinstance(threat, Norm)
+        draws, failure = _PROOF_DRAWS[-1], FAILURE / (4 * len(self.keeps))
+        votes = self.votes(view, draws).tolist()
+        top = upper_chance(max(votes), draws, failure)
+        for count, allowed in zip(votes, self.pack.allowed(self.keeps), strict=True):
+            rival = 1 - upper_chance(draws - count, draws, failure)
+            # No proof from these draws could have bounds nearer to 1 and 0 than unanimous votes give.
+            floor = upper_chance(0, draws, 0.5)
+            best = radius_from(min(top, 1 - floor), max(rival, floor), self.layer.mechanism)
+            if not self.pack.named(allowed) <= set(labels) and best <= self.layer.shift(threat):
+                return True
+        return False
 
     def check(self, threat: Threat) -> None:
         if not isinstance(threat, Norm):

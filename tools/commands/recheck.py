@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from signproof.pipeline import UNDECIDED, UNKNOWN, InputError, Recognizer, SourceError
+from signproof.pipeline import L2, UNDECIDED, UNKNOWN, InputError, Recognizer, SourceError
 from signproof.pipeline.files import read_text
 from signproof.pipeline.pictures import read_picture
+from signproof.pipeline.proof.smoothing import SmoothedGuard
 from signproof.pipeline.proof.threats import threat_from_json
 from signproof.pipeline.records import FORMAT_VERSION
 
@@ -54,6 +55,13 @@ def _recheck(record: dict[str, Any], folder: Path, load: Callable[..., Recognize
     if not np.array_equal(pixels.shape[:2], (y1 - y0, x1 - x0)):
         raise SourceError("the crop is not the size of the box")
     view = recognizer.guard.view(pixels, None)
+    if isinstance(recognizer.guard, SmoothedGuard):
+        for stored in record["certificates"]:
+            if recognizer.guard.refutes(view, threat_from_json(stored), stored["labels"]):
+                raise SourceError(f"the pixels contradict the {threat_from_json(stored)} certificate")
+        if record["label"] not in recognizer.certify(pixels, L2(0)) | {UNDECIDED}:
+            raise SourceError(f"the pixels do not allow {record['label']}")
+        return
     if record["label"] not in recognizer.read_view(view).allowed | {UNKNOWN, UNDECIDED}:
         raise SourceError(f"the pixels do not allow {record['label']}")
     for stored in record["certificates"]:

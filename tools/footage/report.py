@@ -15,8 +15,7 @@ from signproof.pipeline import Recognizer, SignEvent, SourceError
 from signproof.pipeline.pictures import read_picture
 from signproof.pipeline.records import FORMAT_VERSION
 
-from ..console import printable
-from ..table import in_brief
+from ..console import printable, proven
 from .maps import Line, Place
 
 #: Past this many signs, only those that were overruled are listed, or the page would not open.
@@ -58,7 +57,7 @@ def write_report(
             "base": sign.base_label if sign.overruled else None,
             "alarms": sign.frames_overruled,
             "proofs": [
-                (in_brief(c, sign.label, recognizer.pack), sets.setdefault(tuple(sorted(c)), len(sets)))
+                (proven(c, sign.label, recognizer.pack), sets.setdefault(tuple(sorted(c)), len(sets)))
                 for c in sign.certificates
             ],
             "noise": sign.proven_noise,

@@ -37,6 +37,8 @@ def test_the_radius_is_just_under_a_linear_classifiers_true_one(layer, mean):
     beyond = guard.certify(view, L2(1.03 * true))
     assert (beyond, beyond.failure_probability) == ({"light", "dark", "unknown"}, 0.001)
     assert guard.proven_size(view, "dark") == 0
+    assert not guard.refutes(view, L2(0.6 * true), ["light"]) and not guard.refutes(view, L2(9), ["light", "dark"])
+    assert guard.refutes(view, L2(1.6 * true), ["light"]) and guard.refutes(view, L2(0.6 * true), ["dark"])
 
 
 def test_a_tie_abstains_and_noise_is_fresh():
