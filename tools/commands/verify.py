@@ -16,6 +16,7 @@ import numpy as np
 
 from signproof.export.datasets import read_crops
 from signproof.pipeline import UNKNOWN, InputError, Recognizer, SourceError
+from signproof.pipeline.bundle import Bundle
 from signproof.pipeline.files import write_atomically
 from signproof.pipeline.pictures import Box, read_picture, whole_box
 from signproof.pipeline.proof.threats import Threat
@@ -24,6 +25,7 @@ from .. import options
 from ..console import note, say, say_json
 from ..results import refuse_if_any
 from ..verify import COUNTEREXAMPLE, PROVEN, TIMED_OUT, Verification, Verifier, verify_property
+from ..verify.signs import refuse_smoothed
 
 FORMAT_VERSION = 1
 _FOLDER = "counterexamples"
@@ -42,6 +44,7 @@ def main(args: Namespace) -> int:
         refuse_if_any(args.out, (_FOLDER,))
     if args.property or args.source.suffix.lower() in (".onnx", ".vnnlib"):
         return _property(args)
+    refuse_smoothed(Bundle(args.model))
     recognizer = options.recognizer(args)
     verifier = Verifier(recognizer)
     if not recognizer.threats:

@@ -14,7 +14,7 @@ import numpy as np
 
 from signproof.export.onnx_file import from_onnx
 from signproof.pipeline import UNKNOWN, InputError, Noise, Recognizer, Sticker
-from signproof.pipeline.bundle import file_name
+from signproof.pipeline.bundle import Bundle, file_name
 from signproof.pipeline.pictures import whole_box
 from signproof.pipeline.proof.guard import View, bounded
 from signproof.pipeline.proof.resample import SIDE, resample
@@ -52,9 +52,7 @@ class Verification:
 
 class Verifier:
     def __init__(self, recognizer: Recognizer) -> None:
-        if "noise" not in recognizer.bundle.manifest:
-            name = recognizer.pack.name
-            raise InputError(f"bundle {name} is smoothed: it reads by sampling, so verify has no exact answer for it")
+        refuse_smoothed(recognizer.bundle)
         if recognizer.require_proof is not None:
             raise InputError("verify settles what a required proof leaves undecided, so do not require one as well")
         self.recognizer, self._guard = recognizer, bounded(recognizer.guard)
@@ -180,6 +178,12 @@ class Verifier:
         sticker = self.recognizer.bundle.manifest["sticker"]
         field, stride = [sticker["field"]] * 2, [sticker["stride"]] * 2
         return windows((1, SIDE, SIDE), field, stride, [0] * 4, (1, 1)).reshape(-1, field[0] ** 2)
+
+
+def refuse_smoothed(bundle: Bundle) -> None:
+    if "noise" not in bundle.manifest:
+        name = bundle.folder.name
+        raise InputError(f"bundle {name} is smoothed: it reads by sampling, so verify has no exact answer for it")
 
 
 def _boxes(view: View, threat: Noise | Sticker) -> Iterator[tuple[np.ndarray, np.ndarray]]:
