@@ -14,7 +14,7 @@ from .arguments import device, measuring, running, training, verifying
 from .arguments.common import Commands
 
 MAX_PICTURE_PIXELS = 120_000_000
-_TRAINING_MODULES = ("torch", "onnx", "resvg_py", "PIL", "tomlkit", "ai_edge_litert", "flatbuffers")
+_TRAINING_MODULES = ("torch", "onnx", "resvg_py", "PIL", "tomlkit", "scipy", "ai_edge_litert", "flatbuffers")
 
 
 def _parser() -> argparse.ArgumentParser:

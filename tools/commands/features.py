@@ -93,7 +93,9 @@ def _print(report: dict[str, Any]) -> None:
         say(f"Labels ruled out on a held-out sign, on average: {counts}.")
         say()
     head = report["head"]
-    say(f"A linear head on {head['dimension'] - 1} fixed features has adversarial VC dimension {head['dimension']}.")
+    say(
+        f"A yes-or-no linear head on {head['dimension'] - 1} fixed features has adversarial VC dimension {head['dimension']}."
+    )
     say(f"Trusting its certified accuracy to {head['margin']:.0%} takes {head['signs_needed']:,} independent signs.")
     if head["signs"]:
         verdict = "vacuous" if head["trusted_margin"] >= 1 else f"{head['trusted_margin']:.0%}"
