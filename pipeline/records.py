@@ -85,7 +85,9 @@ class SignEvent(_Record):
         given |= {
             "features": {name: frozenset(values) for name, values in record["features"].items()},
             "box": tuple(record["box"]),
-            "certificates": tuple(Certificate(c["labels"], threat_from_json(c)) for c in record["certificates"]),
+            "certificates": tuple(
+                Certificate(c["labels"], threat_from_json(c), c["failure_probability"]) for c in record["certificates"]
+            ),
             "pixels": np.zeros((0, 0, 3), np.uint8),
             "picture": None,
             "position": Position(**record["position"]) if record.get("position") else None,

@@ -14,6 +14,8 @@ from signproof.pipeline.pictures import cut
 from signproof.tools.cli import main
 from signproof.tools.scene import road_scene
 
+# Files of tests run side by side, a core each.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 DATA = Path(os.environ.get("SIGNPROOF_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 

@@ -2,6 +2,9 @@
 
 import pytest
 
+from signproof.pipeline import Recognizer
+from signproof.pipeline.pictures import read_picture
+
 
 def test_the_city_clip(real, command, backend):
     done = command("run", real() / "clips" / "de-city.mp4", "--model", "de", "--backend", backend, "--json")
@@ -38,3 +41,33 @@ def test_unseen_drawings_read_as_unknown(real, command):
     (figures,) = command("evaluate", real("artwork"), "--drawings", "--json").records
     assert figures["strangers"] > 400
     assert figures["strangers_read_as_unknown"] >= 90
+
+
+def test_us_crops(real, command):
+    (figures,) = command("evaluate", real("us") / "crops", "--model", "us", "--json").records
+    assert figures["signs"] == 931 and figures["accuracy"] >= 95
+    assert min(figures["certified"][threat]["family"] for threat in ("noise:4", "sticker:0.15")) >= 85
+
+
+def test_us_scenes(real, command):
+    (figures,) = command("evaluate", real("us") / "scenes", "--model", "us", "--json").records
+    assert figures["signs"] == 99 and figures["found"] >= 90 and "precision" not in figures
+
+
+@pytest.mark.parametrize(("clip", "labels"), [("us-highway", []), ("us-speed40", ["speed-limit-40"])])
+def test_us_clips(real, command, clip, labels):
+    records = command("run", real() / "clips" / f"{clip}.mp4", "--model", "us", "--json").records
+    assert [record["label"] for record in records[:-1]] == labels
+
+
+def test_us9_never_reads_40_as_45(real):
+    us9 = Recognizer.load("us9")
+    labels = {us9.read(read_picture(path)).label for path in (real("us") / "crops/speed-limit-40").iterdir()}
+    assert labels == {"unknown"}
+
+
+def test_pixeldp_on_gtsrb(real, command):
+    words = ["--model", "de-pixeldp", "--threat", "l2:0.25", "--signs", 150, "--beside", "de", "--json"]
+    (figures,) = command("evaluate", real("gtsrb-test"), *words).records
+    assert figures["certified"]["l2:0.25"]["family"] >= 80
+    assert figures["beside"]["de"]["attacked"]["l2:0.25"]["v_alone_right"] < figures["beside"]["de"]["accuracy"] - 10

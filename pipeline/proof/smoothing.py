@@ -94,7 +94,8 @@ class SmoothedGuard(Guard):
         assert isinstance(threat, Norm)
         open_families = np.ones(len(self.keeps), bool)
         for draws in _PROOF_DRAWS:
-            if open_families.sum() > 1:
+            # A try that could not prove this much even with a unanimous vote is not made.
+            if open_families.sum() > 1 and self._radius(draws, 0, draws) > self.layer.shift(threat):
                 open_families &= self._radii(view, draws) <= self.layer.shift(threat)
         return self.pack.allowed(self.keeps[open_families]).max(0)
 
@@ -135,9 +136,11 @@ class SmoothedGuard(Guard):
 
     def _radii(self, view: View, draws: int) -> np.ndarray:
         votes = self.votes(view, draws).tolist()
+        return np.array([self._radius(max(votes), count, draws) for count in votes])
+
+    def _radius(self, top: int, rival: int, draws: int) -> float:
         # Every family has two bounds, which all hold together, so it is no matter that the winner is chosen by them.
-        failure = FAILURE / 4 / (2 * len(votes))
-        return np.array([radius(max(votes), count, draws, failure, self.layer.mechanism) for count in votes])
+        return radius(top, rival, draws, FAILURE / 4 / (2 * len(self.keeps)), self.layer.mechanism)
 
 
 def _cosines() -> np.ndarray:

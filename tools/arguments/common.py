@@ -13,7 +13,7 @@ Add = Callable[..., Any]
 USUAL_THREATS = "noise:4 sticker:0.15"
 THREAT_SIZES = "noise:2 noise:4 noise:8 sticker:0.15 sticker:0.25"
 #: What a smoothed bundle gets in place of each.
-SMOOTHED_THREATS = {USUAL_THREATS: "l2:0.25", THREAT_SIZES: "l2:0.1 l2:0.25 l2:0.5"}
+SMOOTHED_THREATS = {USUAL_THREATS: "l2:0.25", THREAT_SIZES: "l2:0.1 l2:0.25 l2:0.4"}
 
 
 def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
