@@ -6,6 +6,7 @@ import gzip
 import hashlib
 import json
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -57,8 +58,11 @@ class Bundle:
         self.checksum = checksum(self.manifest)
         if self.manifest.get("checksum") != self.checksum:
             raise BundleError(f"bundle {self.folder} is damaged: {MANIFEST} does not match its checksum")
-        self.pack = Pack(self.read(PACK).decode(), str(self.folder / PACK))
         self.placement = Placement(provider, lambda name: self.read(file_name(name, "onnx")), self.manifest["probes"])
+
+    @cached_property
+    def pack(self) -> Pack:
+        return Pack(self.read(PACK).decode(), str(self.folder / PACK))
 
     def read(self, name: str) -> bytes:
         data = self._bytes(name)

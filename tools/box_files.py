@@ -7,7 +7,6 @@ import math
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
-from signproof.export.annotations import yolo_rows
 from signproof.pipeline import Detection, InputError, SourceError
 from signproof.pipeline.detector import foreign_detections
 from signproof.pipeline.files import read_text
@@ -41,6 +40,8 @@ class _Yolo:
             raise InputError(f"{folder}: no .txt file in it is named after a source")
 
     def __call__(self, source: Source, frame: Frame) -> list[list[float]]:
+        from signproof.export.annotations import yolo_rows
+
         file = self._folder / (source.path.stem + ("" if source.still else f"_{frame.number + 1}") + ".txt")
         height, width = frame.picture.shape[:2]
         rows = yolo_rows(file, SourceError) if file.exists() else []

@@ -8,7 +8,6 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 
 from .arguments import device, measuring, running, training, verifying
 from .arguments.common import Commands
@@ -17,9 +16,19 @@ MAX_PICTURE_PIXELS = 120_000_000
 _TRAINING_MODULES = ("torch", "onnx", "resvg_py", "PIL", "tomlkit", "scipy", "ai_edge_litert", "flatbuffers")
 
 
+class _Version(argparse.Action):
+    """Looked up only when asked for, since that takes a tenth of a short run."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print(f"signproof {version('signproof')}")
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="signproof", description="Read traffic signs, with a proof for each.")
-    top.add_argument("--version", action="version", version=f"signproof {version('signproof')}")
+    top.add_argument("--version", action=_Version, nargs=0, help="show the release and exit")
     commands = Commands(top)
     for group in (running, device, measuring, verifying, training):
         group.declare(commands)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any, TextIO
-
-from tqdm import tqdm
+from typing import TYPE_CHECKING, Any, TextIO
 
 from signproof.pipeline import UNDECIDED, UNKNOWN, Certificate, Pack
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 
 def printable(text: str) -> str:
@@ -18,8 +19,8 @@ def printable(text: str) -> str:
 
 
 def _print(line: str, stream: TextIO) -> None:
-    if sys.stderr.isatty():
-        tqdm.write(line, stream)
+    if sys.stderr.isatty() and "tqdm" in sys.modules:
+        sys.modules["tqdm"].tqdm.write(line, stream)
     else:
         print(line, file=stream)
 
@@ -49,6 +50,8 @@ def say_table(rows: Sequence[Sequence[object]]) -> None:
 
 def progress(items: Iterable[Any] | None, unit: str, **options: Any) -> tqdm[Any]:
     """A bar on standard error. A log gets it only for long work, and seldom."""
+    from tqdm import tqdm
+
     pace: dict[str, Any] = {} if sys.stderr.isatty() else {"delay": 5, "mininterval": 10}
     return tqdm(items, unit=unit, leave=False, **pace, **options)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from statistics import NormalDist
 
 import numpy as np
 
@@ -44,6 +43,8 @@ def pixeldp(top: float, rival: float, mechanism: str) -> float:
 
 def cohen(top: float, rival: float) -> float:
     """Cohen et al. (2019), for Gaussian noise, in units of its deviation."""
+    from statistics import NormalDist
+
     return (NormalDist().inv_cdf(top) - NormalDist().inv_cdf(rival)) / 2 if 1 > top > rival > 0 else 0.0
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 from argparse import Namespace
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from signproof.pipeline import Summary
 from signproof.pipeline.gps import has_exiftool
+from signproof.pipeline.pictures import PICTURE_SUFFIXES
 
 from .. import options
 from ..console import complain, note, progress, say_json
@@ -23,10 +25,7 @@ def main(args: Namespace) -> int:
     recognizer, folder = options.recognizer(args), args.out or (_fresh_folder() if args.video else None)
     batch, table = Batch(args, recognizer, folder), Table(recognizer)
     status = videos = unplaced = 0
-    with (
-        progress(None, "file", total=len(batch.entries), bar_format=_BAR) as bar,
-        closing(batch.records(lambda done: bar.update(done - bar.n))) as records,
-    ):
+    with _bar([entry.name for entry in batch.entries]) as advance, closing(batch.records(advance)) as records:
         for record in records:
             if args.json:
                 say_json(record.to_json())
@@ -46,7 +45,18 @@ def main(args: Namespace) -> int:
     return status
 
 
-_BAR = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+@contextmanager
+def _bar(files: list[str]) -> Iterator[Callable[[float], None]]:
+    """Takes the number of files done. One picture is read sooner than a bar is imported."""
+    if len(files) == 1 and Path(files[0]).suffix.lower() in PICTURE_SUFFIXES:
+        yield lambda _: None
+        return
+    with progress(None, "file", total=len(files), bar_format="{percentage:3.0f}%|{bar}| {elapsed}<{remaining}") as bar:
+
+        def advance(done: float) -> None:
+            bar.update(done - bar.n)
+
+        yield advance
 
 
 def verdict(summary: Summary, budget_ms: float | None) -> int:

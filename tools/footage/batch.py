@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -157,6 +156,7 @@ def cores() -> int:
 
 def _settings(args: Namespace, recognizer: Recognizer) -> dict[str, Any]:
     """All that the stored records depend on. GPS is not among it, since each run places the signs afresh."""
+    from importlib.metadata import version
 
     def digest(*files: Path) -> str:
         return hashlib.sha256(b"".join(os.fsencode(file.name) + file.read_bytes() for file in files)).hexdigest()
