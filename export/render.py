@@ -77,10 +77,12 @@ def place(
 def _weathered(signs: Tensor) -> Tensor:
     """Real paint is duller than a drawing's and never black. It fades, gathers dirt, and bleeds in the light."""
     chance, outline = Chance(len(signs), signs.device), signs[:, 3:]
-    paint = signs[:, :3] / (255 * outline + 1e-3)
+    paint = (signs[:, :3] + 0.2) / (255 * outline + 0.4)
     paint = torch.lerp(paint.mean(1, keepdim=True), paint, chance.uniform(0.3, 1.0))
-    # A power of the blurred drawing thickens or thins its strokes.
-    paint = ((paint.clamp(min=0) + 1e-4).log() * chance.log_uniform(0.55, 2.2)).exp()
+    # Small print is crisper on a near sign than in a small drawing, and a power thickens or thins its strokes.
+    soft = blur(paint, *[torch.ones(1, 1, device=signs.device)] * 2)
+    paint = (paint + (paint - soft) * (outline > 0.99) * chance.happens(0.5) * chance.uniform(0, 2)).clamp(max=1.1)
+    paint = ((paint.clamp(min=0) + 1e-4).log() * chance.log_uniform(0.6, 2.8)).exp()
     paint = paint + (1 - paint) * (0.02 + 0.45 * chance.uniform() ** 2.5)
     dirt = 1 - chance.happens(0.35) * chance.uniform(0, 0.5) * (2 * chance.blotches(7, signs.shape[-1])).sigmoid()
     light = 255 * chance.log_uniform(0.21, 1.4) * chance.normal(0.05, 3).exp()

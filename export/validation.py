@@ -11,7 +11,7 @@ from torch import Tensor
 
 from signproof.pipeline.classifier import softmax
 from signproof.pipeline.encoding import standardise
-from signproof.pipeline.pack import Pack
+from signproof.pipeline.pack import FAMILY_FEATURES, Pack
 from signproof.pipeline.proof.resample import TONE, resized
 from signproof.pipeline.proof.smoothing import NoiseLayer
 from signproof.pipeline.proof.sticker import FULL_VOTE, with_positions
@@ -31,6 +31,8 @@ MISS_RATES = (0.001, 0.006)
 _MAX_MARGIN = 7.5
 #: The rendered pictures that stand in for a label's photographs, at least, and for a whole pack's.
 _PER_LABEL, _PER_PACK = 60, 3000
+#: Rendered signs cannot show how far real makers stray from a drawing. GTSRB's photographs call for about 5.
+_UNSEEN_MARGIN = 4.0
 _CHUNK = 256
 
 Forward = Callable[[np.ndarray], np.ndarray]
@@ -52,6 +54,9 @@ class Validation:
             for name in ("noise", "sticker")
             if name in networks
         }
+        if "sticker" in self.margins and len(corpus.exact) < self.count / 2:
+            details = ~self._pack.columns(FAMILY_FEATURES)
+            self.margins["sticker"] = np.maximum(self.margins["sticker"], _UNSEEN_MARGIN * details)
 
     def accuracy(self, forward: Mapping[str, Forward]) -> float:
         """Guarded, on the signs as photographed. A smoothed extractor gets one draw."""

@@ -21,8 +21,7 @@ _MAX_SCALE = 0.6
 #: Every likely proposal is refined, and doubtful ones too while there are fewer than `_FEW` in all.
 _LIKELY, _DOUBTFUL, _FEW = ZERO - LEVELS, ZERO - 7 * LEVELS // 2, 12
 MAX_PROPOSALS = 128
-#: From a window's centre to its pixels', in sides of the proposal.
-_STEPS = (np.arange(SIDE, dtype=np.float32) - (SIDE - 1) / 2) * (CONTEXT / SIDE)
+_LARGE = 64
 
 
 @dataclass(frozen=True)
@@ -71,11 +70,11 @@ class Detector:
                 squares = decode_cells(*np.divmod(chosen, cells.shape[1]), decode(outputs[:, 1:]))
                 found.append(squares * (across, down, across))
                 scores.append(outputs[:, 0])
-            # Each view is a quarter of the last, until a sign that fills the frame is small enough to find.
+            # Each view is a third of the last, until a sign that fills the frame is small enough to find.
             if scale * min(width, height) <= LARGEST:
                 break
-            scale /= 4
-            view = cv2.resize(view, _whole_cells(width, height, scale))
+            scale /= 3
+            view = _reduce(view, *_whole_cells(width, height, scale))
         return _distinct(np.concatenate(found), np.concatenate(scores)) if found else np.empty((0, 3))
 
 
@@ -111,18 +110,27 @@ def decode_cells(rows: np.ndarray, columns: np.ndarray, offsets: np.ndarray) -> 
 
 def _reduce(view: np.ndarray, width: int, height: int) -> np.ndarray:
     # Bilinear halving is an exact mean, and much faster than INTER_AREA at other ratios.
-    while view.shape[1] >= 3.5 * width and len(view) >= 2:
+    while view.shape[1] >= 2.8 * width and len(view) >= 2:
         view = cv2.resize(view, (view.shape[1] // 2, len(view) // 2))
     return cv2.resize(view, (width, height))
 
 
 def _windows(frame: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    windows = _sampled(frame, squares, SIDE)
+    # Samples far apart would turn a large sign's lettering into speckle, so those are means of nearer ones.
+    for index in np.flatnonzero(squares[:, 2] > _LARGE):
+        windows[index] = cv2.resize(
+            _sampled(frame, squares[index : index + 1], 3 * SIDE)[0], (SIDE, SIDE), interpolation=cv2.INTER_AREA
+        )
+    return np.array([standardise(cv2.LUT(window, TONE)) for window in windows])
+
+
+def _sampled(frame: np.ndarray, squares: np.ndarray, count: int) -> np.ndarray:
     """All in one call, stacked: a call costs more than a window's pixels."""
     x, y, side = squares.T.astype(np.float32)[..., None]
-    across, down = (centre - 0.5 + side * _STEPS for centre in (x, y))
-    maps = across.repeat(SIDE, 0), down.reshape(-1, 1).repeat(SIDE, 1)
-    windows = cv2.LUT(cv2.remap(frame, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), TONE)
-    return np.array([standardise(window) for window in windows.reshape(-1, SIDE, SIDE, 3)])
+    steps = side * ((np.arange(count, dtype=np.float32) - (count - 1) / 2) * (CONTEXT / count)) - 0.5
+    maps = (x + steps).repeat(count, 0), (y + steps).reshape(-1, 1).repeat(count, 1)
+    return cv2.remap(frame, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(-1, count, count, 3)
 
 
 def _same_sign(a: Box, b: Box) -> bool:

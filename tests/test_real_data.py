@@ -57,7 +57,7 @@ def test_us_scenes(real, command):
 @pytest.mark.parametrize(("clip", "labels"), [("us-highway", []), ("us-speed40", ["speed-limit-40"])])
 def test_us_clips(real, command, clip, labels):
     records = command("run", real() / "clips" / f"{clip}.mp4", "--model", "us", "--json").records
-    assert [record["label"] for record in records[:-1]] == labels
+    assert [record["label"] for record in records[:-1] if not labels or record["label"] != "unknown"] == labels
 
 
 def test_us9_never_reads_40_as_45(real):

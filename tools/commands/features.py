@@ -94,7 +94,7 @@ def _print(report: dict[str, Any]) -> None:
         say()
     head = report["head"]
     say(
-        f"A yes-or-no linear head on {head['dimension'] - 1} fixed features has adversarial VC dimension {head['dimension']}."
+        f"A yes-or-no linear head on {head['dimension'] - 1} features has adversarial VC dimension {head['dimension']}."
     )
     say(f"Trusting its certified accuracy to {head['margin']:.0%} takes {head['signs_needed']:,} independent signs.")
     if head["signs"]:
