@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,12 +49,15 @@ class Validation:
         self.count = len(self._labels)
         self._found = [self._outputs(int8, crops) for crops in self._sets]
         true = [self._pack.table[self._labels]] * len(self._sets)
+        rendered = len(corpus.exact) < self.count / 2
+        # Even a mild rendering is sometimes past reading, and a few such pictures must not set the margins.
+        rates = (MISS_RATES[1],) * 2 if rendered else MISS_RATES
         self.margins = {
-            name: _margins(self._pack, [found[name] for found in self._found], true)
+            name: _margins(self._pack, [found[name] for found in self._found], true, rates)
             for name in ("noise", "sticker")
             if name in networks
         }
-        if "sticker" in self.margins and len(corpus.exact) < self.count / 2:
+        if "sticker" in self.margins and rendered:
             details = ~self._pack.columns(FAMILY_FEATURES)
             self.margins["sticker"] = np.maximum(self.margins["sticker"], _UNSEEN_MARGIN * details)
 
@@ -133,12 +136,12 @@ def _rendered(corpus: Corpus, ids: Tensor, worst: float) -> list[np.ndarray]:
     return crops
 
 
-def _margins(pack: Pack, evidence: list[np.ndarray], true: list[np.ndarray]) -> np.ndarray:
+def _margins(pack: Pack, evidence: list[np.ndarray], true: list[np.ndarray], rates: Sequence[float]) -> np.ndarray:
     """Per value, its feature's least margin that meets both miss rates, given each set's evidence and truth."""
     chosen = np.zeros(len(pack.values))
     for name in pack.feature_names:
         columns = pack.columns([name])
-        for given, mask, rate in zip(evidence, true, MISS_RATES, strict=True):
+        for given, mask, rate in zip(evidence, true, rates, strict=True):
             worst = np.where(mask & columns, given, -np.inf).max(1)
             chosen[columns] = np.maximum(chosen[columns], np.quantile(worst, 1 - rate, method="higher"))
     return chosen.clip(max=_MAX_MARGIN)
