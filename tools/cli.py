@@ -19,7 +19,7 @@ _TRAINING_MODULES = ("torch", "onnx", "resvg_py", "PIL", "tomlkit", "scipy", "ai
 class _Version(argparse.Action):
     """Looked up only when asked for, since that takes a tenth of a short run."""
 
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
         from importlib.metadata import version
 
         print(f"signproof {version('signproof')}")
