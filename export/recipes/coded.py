@@ -32,6 +32,12 @@ def _with_bits(plan: Sequence[Conv], shared: int, bits: int, groups: int) -> Net
     return Network(3, [*plan[:shared], *own])
 
 
+def _leaky(logits: Tensor) -> Tensor:
+    """A sigmoid that still has a gradient at 0, where wide bounds would otherwise leave a bit stuck."""
+    tail = 0.05 * F.softplus(-logits).log1p()
+    return logits.sigmoid() - tail + tail.detach()
+
+
 class CodedClassifier(Classifier):
     def __init__(self, corpus: Corpus, design: Design) -> None:
         super().__init__(corpus, design)
@@ -89,7 +95,7 @@ class CodedNoiseExtractor(NoiseExtractor):
         return ()
 
     def least(self, lower: Tensor, upper: Tensor) -> Tensor:
-        wrong = (-upper.flatten(1)).sigmoid() @ self._ones + lower.flatten(1).sigmoid() @ self._zeros
+        wrong = _leaky(-upper.flatten(1)) @ self._ones + _leaky(lower.flatten(1)) @ self._zeros
         return EVIDENCE_SPAN * (wrong - 0.25)
 
     def limits(self, margins: np.ndarray) -> np.ndarray:

@@ -76,7 +76,9 @@ def test_a_clock_that_jumps_is_recorded():
     assert after.stamp["uptime_s"] >= before.stamp["uptime_s"]
 
 
-@pytest.mark.parametrize(("owner", "expected"), [(os.getpid(), ["READY=1", "WATCHDOG=1"]), (1, ["READY=1"])])
+@pytest.mark.parametrize(
+    ("owner", "expected"), [(os.getpid(), ["READY=1", "WATCHDOG=1"]), (1, ["READY=1"])], ids=["own", "other"]
+)
 def test_only_the_watchdogs_own_process_feeds_it(monkeypatch, owner, expected):
     monkeypatch.setenv("WATCHDOG_USEC", "600000000")
     monkeypatch.setenv("WATCHDOG_PID", str(owner))
