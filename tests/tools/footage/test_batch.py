@@ -57,8 +57,9 @@ def test_an_interrupted_batch_resumes(command, card, reads, monkeypatch):
     whole = command("run", card, "--out", "whole", "--json")
     assert [record["frames_read"] for record in whole.records if record["type"] == "sign"] == [20] * 3
     with monkeypatch.context() as patch:
-        read = batch.read
-        patch.setattr(batch, "read", lambda *given: signal.raise_signal(2) if len(reads) == 9 else read(*given))
+        # The handler itself, since a background job ignores the signal.
+        read, interrupt = batch.read, lambda: signal.default_int_handler(signal.SIGINT, None)
+        patch.setattr(batch, "read", lambda *given: interrupt() if len(reads) == 9 else read(*given))
         assert command("run", card, "--out", "out").status == 130
     assert not Path("out/events.jsonl").exists()
     reads.clear()
