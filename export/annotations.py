@@ -49,6 +49,8 @@ def read_scenes(path: Path, pack: Pack | None, *, test: bool = False) -> dict[Pa
     folder = path if path.is_dir() else path.parent
     if not path.exists():
         raise DataError(f"{path}: there is no such file or folder")
+    if not path.is_dir() and path.suffix.lower() != ".json":
+        raise DataError(f"{path}: scenes are given as their folder, or as a COCO .json file")
     pictures = [file for file in files_of(folder) if file.suffix.lower() in PICTURE_SUFFIXES]
     # An annotation may name a picture by another suffix or folder than the copy at hand has.
     by_stem = defaultdict(list)

@@ -113,6 +113,8 @@ class Pack:
 
 def _check(pack: dict[str, Any]) -> None:
     version = pack.get("format_version")
+    if type(version) is not int:
+        raise PackError(f"the pack needs the line format_version = {FORMAT_VERSION}, without quotes")
     if version != FORMAT_VERSION:
         raise PackError(f"format_version is {version!r}, and this release reads {FORMAT_VERSION}")
     keys = dict(format_version=int, name=str, speed_unit=str, credits=list, labels=dict, contexts=dict, unknown=dict)

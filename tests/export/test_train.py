@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from makers import drive, write_video
 from torch.nn.functional import cross_entropy
 
 from signproof.export import bundling, checkpoint, convert, fit
@@ -180,3 +181,13 @@ def test_hardening_raises_vs_loss_within_the_budget(run):
     logits = [network.eval()(standardised(toned(corpus, x))).flatten(1) for x in (clean, attacked)]
     assert cross_entropy(logits[1], labels) > 1.2 * cross_entropy(logits[0], labels)
     assert ((attacked - clean).abs() > 8).any(1).sum((1, 2)).max() <= 100
+
+
+def test_photographs_alone_on_backgrounds_from_a_video(toy, tmp_path, command):
+    labels = "".join(f'[labels.{name}]\nfeatures = {{ colour = "{name}", shape = "disc" }}\n' for name in COLOURS)
+    (tmp_path / "pack.toml").write_text(f'format_version = 1\nname = "plain"\n{labels}')
+    words = ["train", tmp_path / "pack.toml", "--backgrounds", write_video(tmp_path / "road.mp4", drive())]
+    assert "labels.red has neither photographs nor drawings" in command(*words, "--sheet", tmp_path / "a.png").err
+    assert command(*words, "--crops", toy[toy.index("--crops") + 1], "--sheet", tmp_path / "a.png").status == 0
+    red, blue = (cv2.imread(str(tmp_path / "a.png"))[y + 24 : y + 40, 294:310].mean((0, 1)) for y in (0, 66))
+    assert red[2] > 2 * red[0] and blue[0] > 2 * blue[2]
