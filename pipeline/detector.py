@@ -21,7 +21,8 @@ _MAX_SCALE = 0.6
 #: Every likely proposal is refined, and doubtful ones too while there are fewer than `_FEW` in all.
 _LIKELY, _DOUBTFUL, _FEW = ZERO - LEVELS, ZERO - 7 * LEVELS // 2, 12
 MAX_PROPOSALS = 128
-_LARGE = 64
+#: The side from which a proposal's window is averaged, and how many of the best proposals are.
+_LARGE, _CAREFUL = 64, 4
 
 
 @dataclass(frozen=True)
@@ -117,11 +118,9 @@ def _reduce(view: np.ndarray, width: int, height: int) -> np.ndarray:
 
 def _windows(frame: np.ndarray, squares: np.ndarray) -> np.ndarray:
     windows = _sampled(frame, squares, SIDE)
-    # Samples far apart would turn a large sign's lettering into speckle, so those are means of nearer ones.
-    for index in np.flatnonzero(squares[:, 2] > _LARGE):
-        windows[index] = cv2.resize(
-            _sampled(frame, squares[index : index + 1], 3 * SIDE)[0], (SIDE, SIDE), interpolation=cv2.INTER_AREA
-        )
+    # Samples far apart would turn a large sign's lettering into speckle, so the best few are means of nearer ones.
+    for index in np.flatnonzero(squares[:_CAREFUL, 2] > _LARGE):
+        windows[index] = cv2.resize(_sampled(frame, squares[index : index + 1], 2 * SIDE)[0], (SIDE, SIDE))
     return np.array([standardise(cv2.LUT(window, TONE)) for window in windows])
 
 
