@@ -29,7 +29,9 @@ def test_links_lead_to_files_and_headings():
         for name, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text()):
             target = page.parent / name
             assert target.exists(), (page, name)
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), (page, anchor)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)$", target.read_text().lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], (page, anchor)
 
 
 def test_the_commands_from_five_drawings_to_a_bundle(command, tmp_path, monkeypatch):
