@@ -104,7 +104,7 @@ def read_segment(
                 candidates = [_candidate(recognizer, name, track, opinion) for opinion in track.opinions.values()]
                 parts.append(Stub(track.head, list(track.tail), candidates))
             elif track.steady(frames):
-                parts.append(replace(sign_event(recognizer, name, 0, track), time_s=round(track.verdict().time, 3)))
+                parts.append(sign_event(recognizer, name, 0, track))
         return parts
 
     def detect(frame: Frame) -> list[Detection]:

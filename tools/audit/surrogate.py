@@ -23,8 +23,6 @@ from .copies import Batch, SmoothNetwork
 from .onnx_copy import NotCopied, OnnxCopy
 from .smoothed import SmoothedExtractor
 
-__all__ = ["Batch", "Outputs", "SmoothNetwork", "Surrogate"]
-
 
 class Outputs(NamedTuple):
     #: V's, with `unknown` last.

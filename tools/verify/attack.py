@@ -14,7 +14,8 @@ from signproof.export.ascent import ascend
 from signproof.pipeline import Noise, Recognizer, Sticker
 
 from ..audit import gradient
-from ..audit.surrogate import Batch, Outputs, Surrogate
+from ..audit.copies import Batch
+from ..audit.surrogate import Outputs, Surrogate
 from ..search import search
 from .problem import Deadline
 
