@@ -25,7 +25,7 @@ import numpy as np
 from signproof.export.annotations import read_scenes
 from signproof.export.datasets import Example, read_crops, split_by_sign
 from signproof.pipeline import UNKNOWN, Pack, Recognizer, SignEvent
-from signproof.pipeline.pictures import cut, overlaps, read_picture
+from signproof.pipeline.frames.pictures import cut, overlaps, read_picture
 
 WIDTH, HEIGHT, FOCAL, RATE, SEGMENT_S, SCENE_S = 1280, 720, 1000, 30, 10, 2
 SPRITE, FARTHEST_M = 128, 70

@@ -19,7 +19,7 @@ import numpy as np
 from signproof.export.annotations import read_scenes
 from signproof.pipeline import Recognizer
 from signproof.pipeline.backends import BACKENDS, onnx_session
-from signproof.pipeline.pictures import cut, read_picture
+from signproof.pipeline.frames.pictures import cut, read_picture
 
 SIGNPROOF = [sys.executable, "-m", "signproof.tools.cli"]
 

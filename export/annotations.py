@@ -13,9 +13,9 @@ from xml.etree import ElementTree
 
 from signproof.pipeline.errors import DataError, InputError, SignproofError
 from signproof.pipeline.files import read_text
+from signproof.pipeline.frames.listing import files_of
+from signproof.pipeline.frames.pictures import PICTURE_SUFFIXES, read_picture, whole_box
 from signproof.pipeline.pack import UNKNOWN, Pack
-from signproof.pipeline.pictures import PICTURE_SUFFIXES, read_picture, whole_box
-from signproof.pipeline.sources import files_of
 
 from .datasets import UNNAMED, Example, example_from, rows_of
 

@@ -17,10 +17,10 @@ from signproof.pipeline.backends import BACKENDS, open_network
 from signproof.pipeline.bundle import FORMAT_VERSION, MANIFEST, PACK, checksum, file_name
 from signproof.pipeline.errors import BundleError
 from signproof.pipeline.pack import Pack
+from signproof.pipeline.proof.integer import MAX_DIVISOR, MAX_WEIGHT, Layer, run, twin
 from signproof.pipeline.proof.probe import PROBE_CHANNELS, PROBED, digest, probe_input
 from signproof.pipeline.proof.resample import SIDE
 
-from .integer import MAX_DIVISOR, MAX_WEIGHT, Layer, run, twin
 from .onnx_file import to_onnx
 from .recipes import NETWORKS
 from .tflite_file import to_tflite

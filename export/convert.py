@@ -21,6 +21,7 @@ from .quantise import quantise
 from .recipes import recipes
 from .train import Run
 from .validation import Forward, Validation
+from .widths import pruned
 
 #: The most guarded accuracy that quantising may cost, in points.
 MAX_COST = 0.3
@@ -44,7 +45,7 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
         if run.origin and name in run.keep:
             layers[name] = from_onnx(run.origin.read(file_name(name, "onnx")))
             continue
-        layers[name] = quantise(networks[name], inputs, bounded=name == "noise")
+        layers[name] = pruned(quantise(networks[name], inputs, bounded=name == "noise"))
         # ONNX stands for both files here; `write_bundle` then checks that both equal the same integers.
         int8[name], floats[name] = _int8(to_onnx(layers[name])), _float(networks[name])
         error = np.abs(_sigmoid(int8[name](samples[name])) - _sigmoid(floats[name](samples[name]))).mean()

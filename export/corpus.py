@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from signproof.pipeline.errors import DataError
+from signproof.pipeline.frames.pictures import Box, cut, read_picture
 from signproof.pipeline.pack import Pack
-from signproof.pipeline.pictures import Box, cut, read_picture
 from signproof.pipeline.proof.resample import TONE
 
 from .datasets import UNNAMED, Example, read_crops, split_by_sign

@@ -14,9 +14,9 @@ import numpy as np
 
 from signproof.pipeline.errors import DataError
 from signproof.pipeline.files import read_text
+from signproof.pipeline.frames.listing import files_of
+from signproof.pipeline.frames.pictures import PICTURE_SUFFIXES, Box
 from signproof.pipeline.pack import MAX_LABELS, UNKNOWN, Pack
-from signproof.pipeline.pictures import PICTURE_SUFFIXES, Box
-from signproof.pipeline.sources import files_of
 
 #: The label of a box that is a sign, but not known to be one of the pack's.
 UNNAMED = -1

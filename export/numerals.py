@@ -10,7 +10,7 @@ from collections import defaultdict
 import cv2
 import numpy as np
 
-from signproof.pipeline.pictures import Box
+from signproof.pipeline.frames.pictures import Box
 
 #: A BGRA drawing with dark digits, and the number that it shows.
 Host = tuple[np.ndarray, int]

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from .integer import Layer
+from signproof.pipeline.proof.integer import Layer
 
 
 def to_onnx(layers: Sequence[Layer]) -> bytes:

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from signproof.pipeline.encoding import LEVELS, ZERO
+from signproof.pipeline.proof.integer import MAX_DIVISOR, MAX_WEIGHT, Layer
 
-from .integer import MAX_DIVISOR, MAX_WEIGHT, Layer
 from .network import Conv, Network
 
 #: The share of each channel's activations that is clipped, to spend the 255 levels on the rest.

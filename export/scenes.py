@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 
 from signproof.pipeline.errors import DataError
+from signproof.pipeline.frames.listing import VIDEO_SUFFIXES, files_of
+from signproof.pipeline.frames.pictures import read_picture
+from signproof.pipeline.frames.sources import Source
 from signproof.pipeline.pack import Pack
-from signproof.pipeline.pictures import read_picture
-from signproof.pipeline.sources import VIDEO_SUFFIXES, Source, files_of
 
 from .annotations import read_scenes
 from .datasets import Example

@@ -20,9 +20,9 @@ from onnx import TensorProto, helper, numpy_helper, shape_inference
 from signproof.pipeline import SignproofError
 from signproof.pipeline.bundle import Bundle, file_name, shipped_names
 from signproof.pipeline.files import write_atomically
+from signproof.pipeline.proof.integer import Layer
 from signproof.pipeline.providers import UNPROVEN, symmetric_path
 
-from .integer import Layer
 from .onnx_file import from_onnx
 
 

@@ -9,7 +9,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from .integer import Layer
+from signproof.pipeline.proof.integer import Layer
 
 _OPERATORS = [(schema.BuiltinOperator.CONV_2D, 3), (schema.BuiltinOperator.PAD, 2)]  # code, version
 _CONV, _PAD = range(2)

@@ -12,13 +12,14 @@ from torch import Tensor
 from signproof.pipeline.bundle import Bundle, file_name, shipped_names
 from signproof.pipeline.encoding import LEVELS, ZERO
 from signproof.pipeline.pack import Pack
+from signproof.pipeline.proof.integer import Layer
 from signproof.pipeline.proof.sticker import FULL_VOTE
 
-from .integer import Layer
 from .network import CENTRE, SCALE, Network
 from .onnx_file import from_onnx
 from .recipes import Recipe
 from .recipes.sticker import VOTES, Voters
+from .widths import widened
 
 #: The length that filters settle at under weight decay. Batch norm hides it, but it sets their learning speed.
 _FILTER_LENGTH = 1.5
@@ -53,6 +54,7 @@ def adopt(
 
     So do all layers from the first whose shape differs.
     """
+    layers = widened(layers, [conv.channels for conv in network.plan])
     *hidden, last = (_floats(layer, samples.device) for layer in layers)
     convs, norms = network.convolutions, network.batch_norms
     x, unit = (samples - CENTRE) / SCALE, torch.full((samples.shape[1], 1, 1), float(SCALE), device=samples.device)
@@ -60,7 +62,8 @@ def adopt(
         if weight.shape != conv.weight.shape:
             return
         bias = bias + (CENTRE * weight.sum((1, 2, 3)) if index == 0 else 0)
-        weight = weight * unit
+        # A unit that the bundle lacks keeps its random filter. Nothing reads it until training finds a use for it.
+        weight = torch.where(weight.flatten(1).any(1)[:, None, None, None], weight * unit, conv.weight)
         gain = _FILTER_LENGTH / weight.flatten(1).norm(dim=1).clamp(min=1e-6)
         conv.weight.copy_(weight * gain[:, None, None, None])
         x = conv(x)

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from signproof.pipeline.classifier import softmax
 from signproof.pipeline.encoding import standardise
 from signproof.pipeline.pack import FAMILY_FEATURES, Pack
 from signproof.pipeline.proof.resample import TONE, resized
 from signproof.pipeline.proof.smoothing import NoiseLayer
 from signproof.pipeline.proof.sticker import FULL_VOTE, with_positions
+from signproof.pipeline.reading.classifier import softmax
 
 from . import render
 from .chance import Chance

@@ -1,10 +1,10 @@
 """All that runs on the device."""
 
-from .detector import Detection
+from .detection.detector import Detection
 from .errors import BackendError, BundleError, InputError, PackError, SignproofError, SourceError
 from .pack import UNDECIDED, UNKNOWN, Pack
 from .proof.threats import L0, L1, L2, Certificate, Noise, Sticker
-from .reading import Reading, Sign
+from .reading.decision import Reading, Sign
 from .recognizer import Recognizer
 from .records import SignEvent, Summary
 

@@ -1,15 +1,22 @@
-"""The end of the chain, which recordings and cameras share: a track's event, and a source's summary."""
+"""The steps that recordings and cameras share: a frame's sightings, a track's event, and a source's summary."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from .detection.detector import Detection
+from .frames.sources import Frame
 from .records import SignEvent, Summary
 from .timing import Stopwatch
-from .tracker import Track
+from .tracking.tracker import Sighting, Track
 
 if TYPE_CHECKING:
     from .recognizer import Recognizer
+
+
+def sightings_of(recognizer: Recognizer, frame: Frame, detections: list[Detection]) -> list[Sighting]:
+    views = [(found.box, recognizer.guard.view(frame.picture, found.box)) for found in detections]
+    return [Sighting(box, recognizer.read_view(view), view) for box, view in views]
 
 
 def sign_event(recognizer: Recognizer, source: str, number: int, track: Track, search: bool = True) -> SignEvent:

@@ -9,6 +9,7 @@ from .proof.resample import SIDE
 
 #: An output of `ZERO + LEVELS * x` stands for x.
 ZERO, LEVELS = 128, 16
+_VALUES = (np.arange(256) - ZERO) / LEVELS
 #: The levels that one standard deviation spans after `standardise`, and the least deviation it divides by.
 SPREAD, FLAT = 44, 3
 
@@ -31,11 +32,11 @@ POSITIONS = _position_planes()
 
 
 def decode(levels: np.ndarray) -> np.ndarray:
-    return (levels.astype(np.float64) - ZERO) / LEVELS
+    return _VALUES.take(levels)
 
 
-def standardise(crop: np.ndarray) -> np.ndarray:
+def standardise(crop: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Even out exposure and contrast over the whole crop. For V and the refiner only: no proof covers it."""
     mean, deviation = cv2.meanStdDev(crop.reshape(len(crop), -1))
-    gain = SPREAD / (deviation[0, 0] + FLAT)
-    return cv2.addWeighted(crop, gain, crop, 0, ZERO - gain * mean[0, 0])
+    gain = SPREAD / (deviation.item() + FLAT)
+    return cv2.addWeighted(crop, gain, crop, 0, ZERO - gain * mean.item(), out)

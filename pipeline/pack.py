@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -108,7 +109,7 @@ class Pack:
         return np.array([self._contexts[context].get(label, 1.0) for label in self.labels], float)
 
     def named(self, chosen: np.ndarray) -> frozenset[str]:
-        return frozenset(self.labels[index] for index in np.flatnonzero(chosen))
+        return frozenset(compress(self.labels, chosen.tolist()))
 
 
 def _check(pack: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from .backends import Network, OnnxNetwork, Provider
-from .detector import MAX_PROPOSALS
+from .detection.finder import MAX_PROPOSALS
 from .errors import BackendError, InputError
 from .proof.probe import digest, probe_input
 

@@ -10,18 +10,16 @@ from typing import Any
 import numpy as np
 
 from .bundle import Bundle
-from .classifier import UserClassifier, bundled, guarded
-from .detector import Detection, Detector, foreign_detections
+from .detection.detector import Detection, Detector, foreign_detections
 from .errors import InputError
-from .events import events
+from .frames.pictures import checked
 from .live.names import is_camera
-from .model_file import ModelFile
 from .pack import UNDECIDED, UNKNOWN
-from .pictures import checked
 from .proof.guard import View
 from .proof.smoothing import SmoothedGuard
 from .proof.threats import L2, Certificate, Norm, Threat
-from .reading import Reading, Sign, decide
+from .reading.classifier import UserClassifier, bundled, guarded
+from .reading.decision import Reading, Sign, decide
 
 
 class Recognizer:
@@ -55,6 +53,8 @@ class Recognizer:
             self.guard.check(threat)
         self._weights = self.pack.weights(context)
         if isinstance(classifier, str | Path):
+            from .reading.model_file import ModelFile
+
             classifier = ModelFile(Path(classifier), self.labels, threads)
         self.classifier = classifier
         if classifier is None:
@@ -122,4 +122,6 @@ class Recognizer:
             from .live.watch import live_events
 
             return live_events(self, source, **options)
+        from .footage.events import events
+
         return events(self, source, **options)

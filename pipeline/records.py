@@ -7,13 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .pictures import Box
+from .frames.pictures import Box
 from .proof.threats import Certificate, threat_from_json
 
 FORMAT_VERSION = 1
 
 
-class _Record:
+class Record:
     type: ClassVar[str]
     format_version: ClassVar[int] = FORMAT_VERSION
 
@@ -32,7 +32,7 @@ class Position(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class SignEvent(_Record):
+class SignEvent(Record):
     """From `label` to `features`, and from `box` on, the fields describe the one frame numbered `frame`."""
 
     type: ClassVar[str] = "sign"
@@ -98,7 +98,7 @@ class SignEvent(_Record):
 
 
 @dataclass(frozen=True)
-class Summary(_Record):
+class Summary(Record):
     type: ClassVar[str] = "summary"
     source: str
     #: `complete`, `partial` or `failed`; `error` names the cause of the last two.

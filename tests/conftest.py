@@ -10,7 +10,7 @@ import pytest
 
 from signproof.pipeline import Recognizer
 from signproof.pipeline.bundle import SHIPPED
-from signproof.pipeline.pictures import cut
+from signproof.pipeline.frames.pictures import cut
 from signproof.tools.cli import main
 from signproof.tools.scene import road_scene
 

@@ -10,10 +10,10 @@ import av
 import numpy as np
 import pytest
 
-from signproof.export.integer import Layer
 from signproof.export.onnx_file import to_onnx
 from signproof.export.tflite_file import to_tflite
 from signproof.pipeline.backends import open_network
+from signproof.pipeline.proof.integer import Layer
 from signproof.tools.scene import road_scene
 
 _X264 = {"crf": "18", "g": "5", "preset": "superfast"}

@@ -3,7 +3,7 @@
 import pytest
 
 from signproof.pipeline import Recognizer
-from signproof.pipeline.pictures import read_picture
+from signproof.pipeline.frames.pictures import read_picture
 
 
 def test_the_city_clip(real, command, backend):

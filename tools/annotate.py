@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from signproof.pipeline import UNDECIDED, UNKNOWN, Certificate, Pack, Reading, SignEvent
-from signproof.pipeline.pictures import Box
+from signproof.pipeline.frames.pictures import Box
 
 from .console import proven
 

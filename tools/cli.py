@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -12,7 +14,6 @@ from collections.abc import Sequence
 from .arguments import device, measuring, running, training, verifying
 from .arguments.common import Commands
 
-MAX_PICTURE_PIXELS = 120_000_000
 _TRAINING_MODULES = ("torch", "onnx", "resvg_py", "PIL", "tomlkit", "scipy", "ai_edge_litert", "flatbuffers")
 
 
@@ -26,10 +27,10 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="signproof", description="Read traffic signs, with a proof for each.")
     top.add_argument("--version", action=_Version, nargs=0, help="show the release and exit")
-    commands = Commands(top)
+    commands = Commands(top, words)
     for group in (running, device, measuring, verifying, training):
         group.declare(commands)
     return top
@@ -37,18 +38,27 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0 for success, 1 for a failed or partly read source or a missed budget, 2 for wrong usage."""
-    args = _parser().parse_args(argv)
-    # OpenCV reads both on import. The limit makes it refuse from a picture's header, before allocating.
-    os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(MAX_PICTURE_PIXELS)
+    words = sys.argv[1:] if argv is None else list(argv)
+    args = _parser(words).parse_args(words)
+    # OpenCV reads this on import.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    if argv is None:
+        # The process is ours. Searching the libraries' objects for cycles, as they load and again at exit, would take
+        # a tenth of a short run.
+        gc.disable()
+        atexit.register(gc.freeze)
     from signproof.pipeline import InputError, SignproofError
 
     from .console import complain
 
     try:
-        return int(importlib.import_module(f"{__package__}.commands.{args.command}").main(args))
+        command = importlib.import_module(f"{__package__}.commands.{args.command}")
+        if argv is None:
+            gc.freeze()
+            gc.enable()
+        return int(command.main(args))
     except SignproofError as fault:
         complain(str(fault))
         return 2 if isinstance(fault, InputError) else 1

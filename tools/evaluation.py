@@ -13,10 +13,10 @@ import numpy as np
 
 from signproof.export.datasets import UNNAMED, Example
 from signproof.pipeline import UNDECIDED, UNKNOWN, Reading, Recognizer
-from signproof.pipeline.model_file import ModelFile
-from signproof.pipeline.pictures import read_picture
+from signproof.pipeline.frames.pictures import read_picture
 from signproof.pipeline.proof.guard import View
 from signproof.pipeline.proof.threats import Threat
+from signproof.pipeline.reading.model_file import ModelFile
 
 from .metrics import average_precision, calibration_error, match, percent
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from signproof.pipeline.pictures import Box, overlaps
+from signproof.pipeline.frames.pictures import Box, overlaps
 
 
 def percent(outcomes: Iterable[bool]) -> float | None:

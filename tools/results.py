@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 
 from signproof.pipeline import InputError, Recognizer, SignEvent, Summary
-from signproof.pipeline.cards import OUTPUTS, WORK
 from signproof.pipeline.files import write_atomically
-from signproof.pipeline.sources import Frame
-from signproof.pipeline.tracker import Sighting
+from signproof.pipeline.footage.cards import OUTPUTS, WORK
+from signproof.pipeline.frames.sources import Frame
+from signproof.pipeline.tracking.tracker import Sighting
 
 from .annotate import annotated
 

@@ -10,10 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from signproof.pipeline.detector import decode_cells
+from signproof.pipeline.detection.finder import anchors_of, squares_at, whole_cells
 from signproof.pipeline.encoding import CELL, FINDER_GAIN, LARGEST, SMALLEST
+from signproof.pipeline.frames.pictures import overlaps
 from signproof.pipeline.pack import Pack
-from signproof.pipeline.pictures import overlaps
 
 from .. import render
 from ..camera import photograph
@@ -151,14 +151,13 @@ def mine_decoys(finder: Network, corpus: Corpus) -> Tensor:
         index, boxes = torch.full((1,), scene, device=corpus.device), boxes[boxes[:, 2] > 0]
         size = scenes.sizes[index].float()
         for scale, swapped in ((0.7, False), (0.5, True), (0.4, False), (0.15, False)):
-            view = scenes.windows(
-                index, size / 2, size, (max(CELL, round(across * scale)), max(CELL, round(down * scale)))
-            )
+            reduced = whole_cells(across * scale), whole_cells(down * scale)
+            view = scenes.windows(index, size / 2, size, reduced)
             outputs = finder.eval()(render.toned(corpus, view.flip(1) if swapped else view))[0].cpu()
             peaks = torch.where(outputs[0] == F.max_pool2d(outputs[:1], 3, 1, 1)[0], outputs[0], -99).flatten()
             scores, cells = peaks.topk(min(len(peaks), round(_DECOYS_PER_VIEW * scale * 2)))
-            rows, columns = np.divmod(cells.cpu().numpy(), outputs.shape[2])
-            squares = decode_cells(rows, columns, outputs.flatten(1)[1:, cells].T.cpu().numpy()) / scale
+            offsets = outputs.flatten(1)[1:, cells].T.numpy()
+            squares = squares_at(anchors_of(reduced, (across, down))[cells.numpy()], offsets)
             corners = np.hstack([squares[:, :2] - squares[:, 2:] / 2, squares[:, :2] + squares[:, 2:] / 2])
             # Signs under 16 pixels have no box in GTSDB, so they are not known to be decoys.
             clear = (overlaps(corners, boxes).max(1, initial=0) < 0.1) & (squares[:, 2] >= 16)

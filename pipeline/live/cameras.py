@@ -16,12 +16,12 @@ import cv2
 import numpy as np
 
 from ..errors import InputError, SourceError
-from ..sources import MAX_VIDEO_PIXELS
+from ..frames.pictures import TURNS
+from ..frames.sources import MAX_VIDEO_PIXELS
 from .names import camera_name
 
 #: A driver gives up, so that it can be opened again, after this long.
 OPEN_TIMEOUT_S, READ_TIMEOUT_S = 5.0, 2.0
-_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 _SINK = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1"
 _V4L2_MANUAL_EXPOSURE, _V4L2_AUTO_EXPOSURE, _LIBCAMERA_SHORT_EXPOSURE = 1, 3, 1
 
@@ -43,13 +43,10 @@ class CameraSettings:
             raise InputError(f"size must be a width and a height from 32x32 to 8192x4320, not {list(self.size)}")
         if not 1 <= self.fps <= 240:
             raise InputError(f"fps must be from 1 to 240, not {self.fps}")
-        if self.rotation not in (0, *_TURNS):
+        if self.rotation not in (0, *TURNS):
             raise InputError(f"rotation must be 0, 90, 180 or 270, not {self.rotation}")
         if not 0 <= self.exposure_ms <= 1000 / self.fps:
             raise InputError(f"exposure_ms must be from 0 (automatic) to one frame, {1000 / self.fps:.1f}")
-
-    def upright(self, picture: np.ndarray) -> np.ndarray:
-        return cv2.rotate(picture, _TURNS[self.rotation]) if self.rotation else picture
 
 
 class Shot(NamedTuple):

@@ -11,7 +11,7 @@ from time import perf_counter
 from typing import NamedTuple, Protocol
 
 from ..errors import SourceError
-from ..sources import Frame
+from ..frames.sources import Frame
 from .cameras import READ_TIMEOUT_S, CameraSettings, Shot, Shots, driver
 from .names import camera_name, is_camera
 from .records import CameraStatus

@@ -12,13 +12,14 @@ from weakref import WeakSet
 
 import cv2
 
-from ..chain import sign_event
-from ..detector import Detection, foreign_detections
+from ..chain import sightings_of, sign_event
+from ..detection.detector import Detection, foreign_detections
+from ..frames.sources import Frame
 from ..pack import UNDECIDED
 from ..records import SignEvent
-from ..sources import Frame
 from ..timing import Stopwatch, Times
-from ..tracker import PATIENCE_S, Sighting, Track, Tracker
+from ..tracking.motion import PATIENCE_S
+from ..tracking.tracker import Sighting, Track, Tracker
 from .capture import Captured
 from .records import SightingEvent
 from .shedding import FEW_PIXELS, FEW_SIGNS
@@ -57,15 +58,14 @@ class LiveChain:
 
     def advance(self, source: str, captured: Captured) -> tuple[list[Sighting], list[Any]]:
         """What this frame shows, and its records. All the time from capture until now counts as decoding."""
-        recognizer, frame, lap = self.recognizer, captured.frame, self.watch.lap
+        frame, lap = captured.frame, self.watch.lap
         self._time, self._captured = frame.time, captured.at
         self._deadline = captured.at + _DEADLINE * self._budget_s
         self.watch.restart(captured.at)
         lap()
         detections = self._detect(frame)
         lap()
-        views = [(found.box, recognizer.guard.view(frame.picture, found.box)) for found in detections]
-        sightings = [Sighting(box, recognizer.read_view(view), view) for box, view in views]
+        sightings = sightings_of(self.recognizer, frame, detections)
         lap()
         ended = self.tracker.update(frame, sightings)
         lap()

@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from ..sources import public_name
+from ..frames.listing import public_name
 
 _CAMERA = re.compile(r"(?i:rtsps?):|/dev/(video|v4l/)|(picamera|csi|gst):")
 

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ..pictures import Box
+from ..frames.pictures import Box
 from ..proof.threats import Certificate
-from ..records import Summary, _Record
+from ..records import Record, Summary
 
 if TYPE_CHECKING:
     from ..recognizer import Recognizer
 
 
 @dataclass(frozen=True)
-class Started(_Record):
+class Started(Record):
     type: ClassVar[str] = "start"
     source: str
     bundle: str
@@ -32,7 +32,7 @@ class Started(_Record):
 
 
 @dataclass(frozen=True, eq=False)
-class SightingEvent(_Record):
+class SightingEvent(Record):
     """A sign that is confirmed and still ahead. `label`, `box` and `certificates` all belong to `frame`."""
 
     type: ClassVar[str] = "sighting"
@@ -59,7 +59,7 @@ class SightingEvent(_Record):
 
 
 @dataclass(frozen=True)
-class CameraStatus(_Record):
+class CameraStatus(Record):
     type: ClassVar[str] = "camera"
     source: str
     #: `connected`, `stalled` or `lost`.
@@ -69,7 +69,7 @@ class CameraStatus(_Record):
 
 
 @dataclass(frozen=True)
-class Shedding(_Record):
+class Shedding(Record):
     type: ClassVar[str] = "shedding"
     source: str
     #: All the work that is now left undone, in the order it was given up.
@@ -81,7 +81,7 @@ class Shedding(_Record):
 
 
 @dataclass(frozen=True)
-class Overflow(_Record):
+class Overflow(Record):
     """This consumer fell so far behind that its oldest records were discarded."""
 
     type: ClassVar[str] = "overflow"
@@ -89,7 +89,7 @@ class Overflow(_Record):
 
 
 @dataclass(frozen=True)
-class ClockJump(_Record):
+class ClockJump(Record):
     """Adding `jump_s` to the `utc` of the run's earlier records puts them on the new clock."""
 
     type: ClassVar[str] = "clock"

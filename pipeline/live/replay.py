@@ -9,7 +9,8 @@ from time import perf_counter
 
 import numpy as np
 
-from ..sources import Source, files_of
+from ..frames.listing import files_of
+from ..frames.sources import Source
 from .cameras import Shot, Shots
 
 #: A picture is held for this long, as a camera that looked at it would.

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..chain import summary_of
 from ..errors import SourceError
-from ..sources import Frame
+from ..frames.pictures import turned
+from ..frames.sources import Frame
 from ..timing import DEFAULT_BUDGET_MS, Stopwatch, Times
-from ..tracker import Sighting
+from ..tracking.tracker import Sighting
 from .cameras import CameraSettings
 from .capture import Captured, Feed, open_capture
 from .chain import LiveChain
@@ -129,7 +130,7 @@ class Watch:
             self._skipped, self._dropped = self._skipped + 1, self._dropped + 1
             return
         self._number = frame.number
-        frame = frame._replace(picture=self.camera.upright(frame.picture))
+        frame = frame._replace(picture=turned(frame.picture, self.camera.rotation))
         sightings, records = chain.advance(name, Captured(frame, taken.at))
         now = perf_counter()
         latency_ms = 1000 * (now - taken.at)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import BackendError, InputError
+from ..frames.pictures import cut, extent
 from ..pack import COMMON_COLOUR, UNKNOWN, Pack
-from ..pictures import cut, extent
 from .common_colour import CommonColour
 from .noise import NoiseExtractor
 from .resample import resample
@@ -136,9 +136,3 @@ class BoundedGuard(Guard):
 
     def _coloured(self, colours: Collection[str]) -> np.ndarray:
         return np.array([name != "colour" or value in colours for name, value in self.pack.values])
-
-
-def bounded(guard: Guard) -> BoundedGuard:
-    if not isinstance(guard, BoundedGuard):
-        raise InputError(f"bundle {guard.pack.name} is smoothed, and this needs one that proves by bounds")
-    return guard

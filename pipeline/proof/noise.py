@@ -30,10 +30,8 @@ class NoiseExtractor:
 
     def bounds(self, pixels: np.ndarray, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
         """The least and the most evidence, over every picture that the noise can make from these pixels."""
-        step = np.uint8(noise.size)
-        darkest, brightest = np.maximum(pixels, step) - step, np.minimum(pixels, ~step) + step
         # Resampling is monotone, so the extreme pictures give the extreme crops.
-        corners = resample(cv2.merge([darkest, brightest]))
+        corners = resample(cv2.merge(noise.extremes(pixels)))
         lower, upper = self._twin(corners[None]).reshape(2, -1)
         return self._least(lower, upper), self._least(upper, lower)
 

@@ -37,9 +37,11 @@ def resample(pixels: np.ndarray) -> np.ndarray:
 
 def resized(pixels: np.ndarray) -> np.ndarray:
     """Height by width by channels to `SIDE` by `SIDE` by channels. Pixels of that size come back unchanged."""
-    height, width, _ = pixels.shape
-    # Every partial sum is a whole number below 2 ** 24, so float32 is exact in any order of addition. Each
-    # product is a stack of small ones, which BLAS does not spread over threads.
-    narrowed = taps(width) @ pixels.astype(np.float32)
-    sums = (taps(height) @ narrowed.transpose(1, 0, 2)).transpose(1, 0, 2)
-    return ((sums.astype(np.int32, order="C") + _UNIT**2 // 2) >> 16).astype(np.uint8)
+    height, width, channels = pixels.shape
+    # A large crop is done in bands, since BLAS would spread a large product over threads.
+    bands = min(16, 1 << (height * width >> 13).bit_length())
+    # Every partial sum is a whole number below 2 ** 24, so float32 is exact in any order of addition.
+    planes = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
+    sums = taps(height).reshape(bands, 1, -1, height) @ planes @ taps(width).T
+    rounded = (sums + _UNIT**2 // 2) / _UNIT**2
+    return rounded.transpose(0, 2, 3, 1).astype(np.uint8, order="C").reshape(SIDE, SIDE, channels)

@@ -16,7 +16,6 @@ from .radii import binomial_tail, radius, radius_from, upper_chance
 from .resample import SIDE, resized
 from .threats import L0, L1, L2, Norm, Threat
 
-MECHANISMS, LAYERS = ("gaussian", "laplace"), ("input", "first")
 TILE = 4
 FAILURE = 0.001
 #: The draws of a first try, and of a second where that settles nothing. Reading's two tries and certifying's two

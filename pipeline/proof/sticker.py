@@ -15,6 +15,7 @@ from .threats import Sticker
 
 FULL_VOTE = 255
 VOTE = np.rint(FULL_VOTE / (1 + np.exp(-decode(np.arange(256))))).astype(np.uint8)
+_FLOAT_VOTE = VOTE.astype(np.float32)
 
 
 class StickerExtractor:
@@ -29,7 +30,7 @@ class StickerExtractor:
     def votes(self, crop: np.ndarray) -> np.ndarray:
         """Rows by columns by values. Whole numbers whose sums stay far below 2 ** 24, so float32 is exact."""
         levels = self._network(with_positions(crop)[None])[0]
-        return cv2.LUT(levels.reshape(len(levels), -1), VOTE).reshape(levels.shape).astype(np.float32)
+        return cv2.LUT(levels.reshape(len(levels), -1), _FLOAT_VOTE).reshape(levels.shape)
 
     def swayed(self, votes: np.ndarray, shape: Sequence[int], extent: Sequence[float], sticker: Sticker) -> np.ndarray:
         """Rows by columns by values: a bound on how much of `votes` is within reach, with one sticker in that place.
@@ -54,15 +55,14 @@ def with_positions(crop: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=1024)
 def _reach(length: int, covered: int, field: int, stride: int) -> np.ndarray:
-    """Along one axis, a row for each place of a sticker `covered` pixels long, marking the voters it reaches.
+    """Along one axis, rows that mark the voters within reach of a sticker `covered` pixels long.
 
-    A place that reaches only some of another's voters is left out, as are overhanging and smaller stickers.
+    There is a row for each voter: the last place that touches it. Any other place, smaller or overhanging ones too,
+    can slide on to the first of those without leaving a voter behind.
     """
-    starts = np.arange(0, SIDE - field + 1, stride)[:, None]
-    sees = (starts <= np.arange(SIDE)) & (np.arange(SIDE) < starts + field)
-    seen = np.pad((sees @ (taps(length) > 0)).cumsum(1), ((0, 0), (1, 0)))
-    reached = seen[:, covered:] > seen[:, : length + 1 - covered]
-    changed = np.r_[True, (reached[:, 1:] != reached[:, :-1]).any(0)]
-    places = np.unique(reached.T[changed], axis=0)
-    within = (places[:, None] <= places).all(2)
-    return places[within.sum(1) == 1].astype(np.float32)
+    touched = taps(length) > 0
+    # The first and the last source pixel under each voter. Both only rise from one crop pixel to the next.
+    first = touched[: SIDE - field + 1 : stride].argmax(1)
+    last = length - 1 - touched[field - 1 :: stride, ::-1].argmax(1)
+    places = np.minimum(last, length - covered)[:, None]
+    return ((first < places + covered) & (places <= last) & (covered > 0)).astype(np.float32)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
+import numpy as np
+
 from ..errors import InputError
 
 
@@ -28,6 +30,11 @@ class Noise:
         if 0 < self.size < 1:
             # Pixels are whole, so this would quietly prove nothing.
             raise InputError(f"noise is in levels of 255: write 8 for 8/255, not {self.size!r}")
+
+    def extremes(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The darkest and the brightest picture that it can make."""
+        step = np.uint8(self.size)
+        return np.maximum(pixels, step) - step, np.minimum(pixels, ~step) + step
 
     def __str__(self) -> str:
         return f"noise:{self.size:g}"

@@ -3,13 +3,14 @@ import pytest
 import torch
 from makers import deployed, layer, random_layers
 
-from signproof.export.integer import MAX_DIVISOR, run
 from signproof.export.network import Conv, Network
 from signproof.export.onnx_file import from_onnx, to_onnx
 from signproof.export.quantise import quantise
 from signproof.export.render import standardised
+from signproof.export.widths import pruned, widened
 from signproof.pipeline.bundle import Bundle
 from signproof.pipeline.encoding import decode, standardise
+from signproof.pipeline.proof.integer import MAX_DIVISOR, run
 
 PLANS = [
     [(16, 4, 4, 0), (24, 3, 2, 1), (5, 1, 1, 0)],
@@ -32,6 +33,19 @@ def test_files_equal_the_integer_arithmetic(backend, plan):
         assert len(np.unique(run(layers, x))) > 3
         assert np.array_equal(deployed(layers, backend)(x), run(layers, x))
         assert np.array_equal(run(from_onnx(to_onnx(layers)), x), run(layers, x))
+
+
+def test_pruning_and_widening_change_no_output():
+    random = np.random.default_rng(0)
+    layers = random_layers(random, 3, [(64, 3, 1, 0), (40, 3, 2, 1), (5, 1, 1, 0)])
+    # Ten of the first layer's units are read only by units of the second that are themselves unread.
+    layers[2].weights[..., 9:] = 0
+    layers[1].weights[..., 5:35], layers[1].weights[:16, ..., 35:45] = 0, 0
+    x, narrow = random.integers(0, 256, (3, 12, 12, 3), np.uint8), pruned(layers)
+    wide = widened(narrow, [48, 8, 99])
+    assert [[len(found.bias) for found in each] for each in (narrow, wide)] == [[32, 16, 5], [48, 16, 5]]
+    assert len(np.unique(run(layers, x))) > 3
+    assert np.array_equal(run(narrow, x), run(layers, x)) and np.array_equal(run(wide, x), run(layers, x))
 
 
 def test_float32_rounds_every_near_tie_as_integers_do():

@@ -22,6 +22,7 @@ from signproof.pipeline import L0, L1, L2, Noise, Recognizer
 from signproof.pipeline.encoding import decode, standardise
 from signproof.pipeline.proof.resample import resample
 from signproof.tools.cli import main
+from signproof.tools.verify import Verifier
 
 COLOURS = {"red": (30, 30, 220), "blue": (220, 60, 20)}
 
@@ -142,6 +143,8 @@ def test_output_codes(toy, run, tmp_path, command):
     words = ["--threat", "noise:60", "--signs", 4, "--queries", 5, "--out", tmp_path / "audit", "--json"]
     (report,) = command("audit", crops, "--model", bundle, *words).records
     assert report["escapes"] == [] and report["threats"]["noise:60"]["signs"] == 4
+    verified = Verifier(coded)(disc(COLOURS[coded.labels[0]])[..., :3], Noise(255), claim="label")
+    assert verified.verdict == "counterexample" and verified.read_as in coded.labels[1:]
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from signproof.pipeline import Noise
-from signproof.pipeline.classifier import bundled
 from signproof.pipeline.codes import hadamard, parsed, spelt
 from signproof.pipeline.proof.guard import View
 from signproof.pipeline.proof.noise import NoiseExtractor
+from signproof.pipeline.reading.classifier import bundled
 
 WORDS = hadamard(20)
 CROP = np.zeros((32, 32, 3), np.uint8)

@@ -9,10 +9,10 @@ import pytest
 from onnx import numpy_helper
 
 from signproof.export import tensorrt_file
-from signproof.export.integer import run
 from signproof.export.onnx_file import from_onnx
 from signproof.pipeline import InputError, Recognizer, backends, providers
 from signproof.pipeline.bundle import Bundle
+from signproof.pipeline.proof.integer import run
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from signproof.pipeline import InputError, Noise, Recognizer, Sticker
-from signproof.pipeline.pictures import overlaps
-from signproof.pipeline.reading import decide
+from signproof.pipeline.frames.pictures import overlaps
+from signproof.pipeline.reading.decision import decide
 
 
 def test_a_frame(de, scene):

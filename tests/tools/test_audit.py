@@ -11,8 +11,8 @@ from signproof.pipeline.proof import sticker
 from signproof.pipeline.proof.noise import NoiseExtractor
 from signproof.tools.audit import gradient
 from signproof.tools.audit.copies import Batch
+from signproof.tools.audit.search import search
 from signproof.tools.audit.surrogate import Surrogate
-from signproof.tools.search import search
 
 QUICK = ["--steps", 15, "--queries", 20, "--json"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from makers import drive, write_video
 
-from signproof.pipeline.sources import Source
+from signproof.pipeline.frames.sources import Source
 
 
 def test_json_lines_keep_their_order_and_a_bad_source_stops_nothing(command, photo, tmp_path):

@@ -3,21 +3,8 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from .common import USUAL_THREATS, Add, Commands, number
-
-
-class Unsaid:
-    """Marks an option's default, which a profile may replace, from the same value typed by the user."""
-
-
-class _Text(str, Unsaid):
-    pass
-
-
-class _Whole(int, Unsaid):
-    pass
 
 
 def declare(command: Commands) -> None:
@@ -54,12 +41,6 @@ def live_options(add: Add) -> None:
     add("--preview", nargs="?", const="8080", metavar="[HOST:]PORT", help="serve a page for aiming the camera")
 
 
-def _profile_options(add: Any) -> None:
+def _profile_options(add: Add) -> None:
     add("--device", metavar="PROFILE", help="rpi4, rpi5, rpi-zero2w, orin-nano, desktop, or a TOML file of your own")
     add("--provider", help="onnxruntime's provider: cpu, cuda, tensorrt, openvino or xnnpack (default: cpu)")
-    parser = add.__self__
-    parser.set_defaults(
-        model=_Text(parser.get_default("model")),
-        backend=_Text(parser.get_default("backend")),
-        threads=_Whole(parser.get_default("threads")),
-    )

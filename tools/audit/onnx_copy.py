@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from onnx import helper, numpy_helper
 from torch import Tensor
 
-from signproof.pipeline.model_file import ModelFile
+from signproof.pipeline.reading.model_file import ModelFile
 
 
 class NotCopied(Exception):

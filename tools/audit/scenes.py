@@ -10,7 +10,7 @@ from torch import Tensor
 from signproof.export.render import smoothly_toned, standardised
 from signproof.pipeline import UNKNOWN, Noise, Sticker
 from signproof.pipeline.encoding import CONTEXT
-from signproof.pipeline.pictures import Box, cut
+from signproof.pipeline.frames.pictures import Box, cut
 from signproof.pipeline.proof.resample import SIDE
 
 from ..metrics import match

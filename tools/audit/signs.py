@@ -15,10 +15,10 @@ from signproof.pipeline import L2, UNDECIDED, UNKNOWN, Certificate, Reading, Rec
 from signproof.pipeline.proof.resample import resized
 
 from ..evaluation import certified
-from ..search import search
 from . import gradient
 from .copies import Batch
 from .goals import Goal, goals
+from .search import search
 from .surrogate import Outputs, Surrogate
 
 _BATCH = 32

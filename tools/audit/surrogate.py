@@ -14,10 +14,10 @@ from signproof.export.render import standardised
 from signproof.pipeline import Recognizer
 from signproof.pipeline.codes import parsed
 from signproof.pipeline.encoding import LEVELS, POSITIONS, ZERO
-from signproof.pipeline.model_file import ModelFile
-from signproof.pipeline.proof.guard import View, bounded
+from signproof.pipeline.proof.guard import BoundedGuard, View
 from signproof.pipeline.proof.smoothing import SmoothedGuard
 from signproof.pipeline.proof.sticker import FULL_VOTE
+from signproof.pipeline.reading.model_file import ModelFile
 
 from .copies import Batch, SmoothNetwork
 from .onnx_copy import NotCopied, OnnxCopy
@@ -34,7 +34,8 @@ class Outputs(NamedTuple):
 
 class BoundedExtractors:
     def __init__(self, recognizer: Recognizer) -> None:
-        self._guard = guard = bounded(recognizer.guard)
+        assert isinstance(recognizer.guard, BoundedGuard)
+        self._guard = guard = recognizer.guard
         self._noise, self._sticker = (SmoothNetwork(recognizer.bundle, name) for name in ("noise", "sticker"))
         self._positions = torch.from_numpy(POSITIONS).permute(2, 0, 1).float()
         self._limits = torch.tensor(guard.noise.limits), torch.tensor(guard.sticker.limits)
@@ -65,10 +66,8 @@ class BoundedExtractors:
 class Surrogate:
     def __init__(self, recognizer: Recognizer) -> None:
         self._recognizer, guard = recognizer, recognizer.guard
-        self._v, code = (
-            SmoothNetwork(recognizer.bundle, "classifier"),
-            recognizer.bundle.manifest["classifier"].get("code"),
-        )
+        self._v = SmoothNetwork(recognizer.bundle, "classifier")
+        code = recognizer.bundle.manifest["classifier"].get("code")
         self._words = torch.from_numpy(parsed(code)).float() if code else None
         self._extractors = (
             SmoothedExtractor(recognizer, guard) if isinstance(guard, SmoothedGuard) else BoundedExtractors(recognizer)

@@ -15,8 +15,8 @@ from signproof.export.annotations import read_scenes
 from signproof.export.datasets import Example, read_crops
 from signproof.pipeline import L2, InputError, Noise, Sticker
 from signproof.pipeline.files import write_atomically
-from signproof.pipeline.pictures import cut, read_picture
-from signproof.pipeline.sources import files_of
+from signproof.pipeline.frames.listing import files_of
+from signproof.pipeline.frames.pictures import cut, read_picture
 
 from .. import options
 from ..audit.figures import broken_down, shares

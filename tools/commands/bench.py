@@ -12,10 +12,11 @@ from typing import Any
 
 from signproof.pipeline import InputError, Summary
 from signproof.pipeline.files import read_text, write_atomically
+from signproof.pipeline.frames.listing import files_of
+from signproof.pipeline.frames.sources import Source
 from signproof.pipeline.live.capture import Feed, open_capture
 from signproof.pipeline.live.names import camera_name, is_camera
 from signproof.pipeline.live.replay import reel
-from signproof.pipeline.sources import Source, files_of
 from signproof.pipeline.timing import SHARES
 
 from .. import options

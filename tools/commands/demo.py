@@ -9,12 +9,12 @@ import numpy as np
 
 from signproof.pipeline import UNKNOWN, InputError, Recognizer, Sticker
 from signproof.pipeline.files import write_atomically
-from signproof.pipeline.pictures import Box, cut
+from signproof.pipeline.frames.pictures import Box, cut
 
 from ..annotate import GREEN, GREY, RED, Colour, write
+from ..audit.search import search
 from ..console import say
 from ..scene import HEIGHT, WIDTH, road_scene
-from ..search import search
 
 _THREAT = Sticker(0.25)
 _QUERIES, _RESTARTS = 6000, 8

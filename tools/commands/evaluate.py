@@ -11,7 +11,7 @@ from signproof.export.annotations import is_scenes, read_scenes
 from signproof.export.datasets import Example, read_crops
 from signproof.export.drawings import Drawings
 from signproof.pipeline import L2, BackendError, InputError, Recognizer
-from signproof.pipeline.pictures import cut, read_picture
+from signproof.pipeline.frames.pictures import cut, read_picture
 
 from .. import options
 from ..console import note, progress, say, say_json, say_table

@@ -11,7 +11,7 @@ import numpy as np
 from signproof.export.datasets import Example, read_crops, split_by_sign
 from signproof.pipeline import InputError, Pack, Recognizer
 from signproof.pipeline.files import write_atomically
-from signproof.pipeline.pictures import read_picture
+from signproof.pipeline.frames.pictures import read_picture
 from signproof.pipeline.proof.threats import parse_threat
 
 from .. import options

@@ -13,7 +13,7 @@ import numpy as np
 
 from signproof.pipeline import L2, UNDECIDED, UNKNOWN, InputError, Recognizer, SourceError
 from signproof.pipeline.files import read_text
-from signproof.pipeline.pictures import read_picture
+from signproof.pipeline.frames.pictures import read_picture
 from signproof.pipeline.proof.smoothing import SmoothedGuard
 from signproof.pipeline.proof.threats import threat_from_json
 from signproof.pipeline.records import FORMAT_VERSION

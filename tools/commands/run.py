@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from signproof.pipeline import Summary
-from signproof.pipeline.gps import has_exiftool
-from signproof.pipeline.pictures import PICTURE_SUFFIXES
+from signproof.pipeline.footage.gps import has_exiftool
+from signproof.pipeline.frames.pictures import PICTURE_SUFFIXES
 
 from .. import options
 from ..console import complain, note, progress, say_json

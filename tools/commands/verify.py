@@ -18,7 +18,7 @@ from signproof.export.datasets import read_crops
 from signproof.pipeline import UNKNOWN, InputError, Recognizer, SourceError
 from signproof.pipeline.bundle import Bundle
 from signproof.pipeline.files import write_atomically
-from signproof.pipeline.pictures import Box, read_picture, whole_box
+from signproof.pipeline.frames.pictures import Box, read_picture, whole_box
 from signproof.pipeline.proof.threats import Threat
 
 from .. import options

@@ -15,16 +15,16 @@ from pathlib import Path
 from typing import Any
 
 from signproof.pipeline import Recognizer, SignEvent, SourceError, Summary
-from signproof.pipeline.cards import footage_of, name_of
-from signproof.pipeline.positions import Locator, Route, placed
-from signproof.pipeline.segment import Opening, Part, failed
-from signproof.pipeline.sources import VIDEO_SUFFIXES
+from signproof.pipeline.footage.cards import footage_of, name_of
+from signproof.pipeline.footage.positions import Locator, Route, placed
+from signproof.pipeline.footage.segment import Opening, Part, failed
+from signproof.pipeline.footage.trips import Trips
+from signproof.pipeline.frames.listing import VIDEO_SUFFIXES
 from signproof.pipeline.timing import DEFAULT_BUDGET_MS
-from signproof.pipeline.trips import Trips
 
-from ..box_files import open_boxes
 from ..console import note
 from . import parts
+from .box_files import open_boxes
 from .job import MOST_THREADS, Job, Task, read
 from .store import Store, key_of, stamp
 

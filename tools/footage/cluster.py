@@ -12,7 +12,7 @@ from importlib.metadata import version
 from typing import Any
 
 from signproof.pipeline import InputError, SignproofError
-from signproof.pipeline.sources import public_name
+from signproof.pipeline.frames.listing import public_name
 
 from ..console import note
 from .job import Job, Task, perform

@@ -13,16 +13,16 @@ from typing import Any, NamedTuple
 
 from signproof.pipeline import BundleError, InputError, Recognizer, SignEvent, Summary
 from signproof.pipeline.bundle import shipped_names
-from signproof.pipeline.events import with_own_track
-from signproof.pipeline.segment import Boxes, Options, Part, Stub, read_segment
-from signproof.pipeline.sources import Frame, Source
+from signproof.pipeline.footage.events import with_own_track
+from signproof.pipeline.footage.segment import Boxes, Options, Part, Stub, read_segment
+from signproof.pipeline.frames.sources import Frame, Source
 from signproof.pipeline.timing import DEFAULT_BUDGET_MS
-from signproof.pipeline.tracker import Sighting
+from signproof.pipeline.tracking.tracker import Sighting
 
 from .. import options
-from ..box_files import open_boxes
 from ..results import Pictures
 from . import parts
+from .box_files import open_boxes
 from .store import Store, stamp
 
 #: For one file. FFmpeg gains nothing from more, and each holds frames.

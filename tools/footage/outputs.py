@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from types import TracebackType
 
 from signproof.pipeline import Recognizer, SignEvent, Summary
-from signproof.pipeline.segment import Part
+from signproof.pipeline.footage.segment import Part
 
 from ..results import RECORDS
 from . import maps, parts

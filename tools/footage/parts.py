@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from signproof.pipeline import SignEvent, Summary
-from signproof.pipeline.gps import Fix
-from signproof.pipeline.segment import Candidate, Glimpses, Opening, Part, Stub
-from signproof.pipeline.tracker import Point
+from signproof.pipeline.footage.gps import Fix
+from signproof.pipeline.footage.segment import Candidate, Glimpses, Opening, Part, Stub
+from signproof.pipeline.tracking.motion import Point
 
 
 def to_json(part: Part) -> dict[str, Any]:

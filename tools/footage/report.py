@@ -12,7 +12,7 @@ from typing import Any, TextIO
 import cv2
 
 from signproof.pipeline import Recognizer, SignEvent, SourceError
-from signproof.pipeline.pictures import read_picture
+from signproof.pipeline.frames.pictures import read_picture
 from signproof.pipeline.records import FORMAT_VERSION
 
 from ..console import printable, proven

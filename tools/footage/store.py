@@ -15,11 +15,11 @@ from typing import Any, TextIO
 import numpy as np
 
 from signproof.pipeline import InputError, SourceError, Summary
-from signproof.pipeline.cards import OUTPUTS, WORK
 from signproof.pipeline.files import write_atomically
-from signproof.pipeline.gps import has_exiftool
-from signproof.pipeline.positions import Route
-from signproof.pipeline.segment import Opening, Part
+from signproof.pipeline.footage.cards import OUTPUTS, WORK
+from signproof.pipeline.footage.gps import has_exiftool
+from signproof.pipeline.footage.positions import Route
+from signproof.pipeline.footage.segment import Opening, Part
 
 from ..results import RECORDS, refuse_if_any
 from . import parts
@@ -27,7 +27,7 @@ from . import parts
 FORMAT_VERSION = 1
 TABLE, SIGNS_MAP, TRIPS_MAP, REPORT = "signs.csv", "signs.geojson", "trips.geojson", "report.html"
 #: The name of a file that a source's key begins.
-_OURS = re.compile(r".*-[0-9a-f]{12}(-\d+-\d+x\d+-\d+x\d+-[\w-]+)?\.(png|jpg|mp4)")
+_OURS = r".*-[0-9a-f]{12}(-\d+-\d+x\d+-\d+x\d+-[\w-]+)?\.(png|jpg|mp4)"
 
 
 def key_of(path: str, repeat: int) -> str:
@@ -133,7 +133,9 @@ class Store:
     def tidy(self, published: set[str], stored: set[str]) -> None:
         """Withdraws the files that no record names now, and deletes those that none could."""
         for root, wanted in ((self.folder, published), (self.staged, stored)):
-            for file in [file for part in OUTPUTS for file in (root / part).glob("*") if _OURS.fullmatch(file.name)]:
+            for file in [
+                file for part in OUTPUTS for file in (root / part).glob("*") if re.fullmatch(_OURS, file.name)
+            ]:
                 name = file.relative_to(root).as_posix()
                 if name not in wanted and name in stored:
                     _move(file, self.staged / name)

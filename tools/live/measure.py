@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from signproof.pipeline import Recognizer
+from signproof.pipeline.frames.sources import Frame
 from signproof.pipeline.live.capture import FIRST_FRAME_S, Captured, Feed
 from signproof.pipeline.live.chain import LiveChain
 from signproof.pipeline.live.heat import temperature
@@ -18,7 +19,6 @@ from signproof.pipeline.live.records import LiveSummary
 from signproof.pipeline.live.replay import Reel
 from signproof.pipeline.live.shedding import ORDER
 from signproof.pipeline.live.watch import Look, Watch
-from signproof.pipeline.sources import Frame
 from signproof.pipeline.timing import percentiles
 
 from ..scene import road_scene

@@ -17,7 +17,8 @@ import numpy as np
 
 from signproof.pipeline import InputError, Recognizer, Summary
 from signproof.pipeline.backends import onnx_session
-from signproof.pipeline.sources import Source, files_of
+from signproof.pipeline.frames.listing import files_of
+from signproof.pipeline.frames.sources import Source
 from signproof.pipeline.timing import percentiles
 
 from ..console import say, say_json, say_table

@@ -21,7 +21,7 @@ from signproof.pipeline.providers import PROVIDERS
 from signproof.pipeline.settings import parse_toml, table_of
 from signproof.pipeline.timing import DEFAULT_BUDGET_MS
 
-from ..arguments.device import Unsaid
+from ..arguments.common import Unsaid
 
 FORMAT_VERSION = 1
 _KEYS: dict[str, dict[str, type]] = {

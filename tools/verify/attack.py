@@ -15,8 +15,8 @@ from signproof.pipeline import Noise, Recognizer, Sticker
 
 from ..audit import gradient
 from ..audit.copies import Batch
+from ..audit.search import search
 from ..audit.surrogate import Outputs, Surrogate
-from ..search import search
 from .problem import Deadline
 
 _AIMS, _QUERIES = 4, 400

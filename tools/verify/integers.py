@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from signproof.export import integer
+from signproof.pipeline.proof import integer
 from signproof.pipeline.proof.resample import TONE, taps
 from signproof.pipeline.proof.sticker import FULL_VOTE, VOTE
 

@@ -15,8 +15,8 @@ import numpy as np
 from signproof.export.onnx_file import from_onnx
 from signproof.pipeline import UNKNOWN, InputError, Noise, Recognizer, Sticker
 from signproof.pipeline.bundle import Bundle, file_name
-from signproof.pipeline.pictures import whole_box
-from signproof.pipeline.proof.guard import View, bounded
+from signproof.pipeline.frames.pictures import whole_box
+from signproof.pipeline.proof.guard import BoundedGuard, View
 from signproof.pipeline.proof.resample import SIDE, resample
 from signproof.pipeline.proof.threats import Threat
 
@@ -55,7 +55,8 @@ class Verifier:
         refuse_smoothed(recognizer.bundle)
         if recognizer.require_proof is not None:
             raise InputError("verify settles what a required proof leaves undecided, so do not require one as well")
-        self.recognizer, self._guard = recognizer, bounded(recognizer.guard)
+        assert isinstance(recognizer.guard, BoundedGuard)
+        self.recognizer, self._guard = recognizer, recognizer.guard
 
     def __call__(
         self,
@@ -190,8 +191,7 @@ def _boxes(view: View, threat: Noise | Sticker) -> Iterator[tuple[np.ndarray, np
     """Pairs of a darkest and a brightest picture, between which lies all that the threat can make."""
     pixels = view.pixels
     if isinstance(threat, Noise):
-        low, high = ((pixels.astype(int) + sign * int(threat.size)).clip(0, 255).astype(np.uint8) for sign in (-1, 1))
-        yield low, high
+        yield threat.extremes(pixels)
         return
     spans = []
     for length, side in zip(pixels.shape[:2], view.extent, strict=True):

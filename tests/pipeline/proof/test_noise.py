@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from makers import deployed, layer, random_layers
 
-from signproof.export.integer import twin
 from signproof.pipeline import Noise
+from signproof.pipeline.proof.integer import twin
 from signproof.pipeline.proof.noise import NoiseExtractor
 from signproof.pipeline.proof.resample import resample
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from makers import deployed, random_layers
 
-from signproof.export.integer import twin
 from signproof.pipeline import L2, UNKNOWN, InputError, Noise, Recognizer, Sticker
+from signproof.pipeline.proof.integer import twin
 from signproof.pipeline.proof.noise import NoiseExtractor
 from signproof.pipeline.proof.resample import resample
 from signproof.tools.verify import COUNTEREXAMPLE, PROVEN, TIMED_OUT, Verifier

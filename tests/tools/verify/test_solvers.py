@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from makers import deployed, random_layers
 
-from signproof.export import integer
 from signproof.export.onnx_file import from_onnx
 from signproof.pipeline.bundle import Bundle
+from signproof.pipeline.proof import integer
 from signproof.pipeline.proof.resample import resample
 from signproof.pipeline.proof.sticker import VOTE
 from signproof.tools.verify import COUNTEREXAMPLE, PROVEN, Answer

@@ -1,33 +1,28 @@
-"""Pictures, folders and video files, as timed BGR frames."""
+"""Pictures and video files, as timed BGR frames."""
 
 from __future__ import annotations
 
 import itertools
-import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from .errors import SourceError
-from .pictures import PICTURE_SUFFIXES, read_picture
+from ..errors import SourceError
+from .pictures import PICTURE_SUFFIXES, read_picture, turned
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
     from av.container import InputContainer
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".h264"})
 MAX_VIDEO_PIXELS = 8192 * 4320
 # Naming the demuxers keeps out playlists, which open other files and URLs, and text, which FFmpeg would draw.
 _DEMUXERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,h264,hevc,mjpeg,yuv4mpegpipe"
 # FFmpeg counts the padding of each row too.
 _LIMIT: dict[str, Any] = {"max_pixels": str(MAX_VIDEO_PIXELS * 21 // 20)}
 _MOST_B_FRAMES, _MOST_FRAMING_BYTES, _TS_PACKET_SIZES = 8, 256, (188, 192, 204)
-_LIVE = re.compile(r"\w+://|/dev/video|(picamera|csi):\d+$")
-_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 
 
 class Frame(NamedTuple):
@@ -35,36 +30,6 @@ class Frame(NamedTuple):
     #: Seconds from the source's first frame.
     time: float
     picture: np.ndarray
-
-
-def public_name(source: str | Path) -> str:
-    """Without the password or token that a URL may hold."""
-    return re.sub(r"^(\w+://)(?:.*@)?([^/?]*).*", r"\1\2", str(source))
-
-
-def files_of(source: str | Path) -> list[Path]:
-    """A file itself, or the pictures and videos under a folder, by name. Hidden ones are passed over."""
-    files, faults = listing(source, lambda folder: False)
-    for fault in faults:
-        raise SourceError(f"{fault.filename}: {fault.strerror}")
-    return files
-
-
-def listing(source: str | Path, passed_over: Callable[[Path], bool]) -> tuple[list[Path], list[OSError]]:
-    """`files_of`, with the faults of the folders that could not be listed."""
-    if _LIVE.match(str(source)):
-        raise SourceError(f"{public_name(source)}: cameras and URLs cannot be read; give a file or a folder")
-    if not os.path.isdir(source):
-        return [Path(source)], []
-    files: list[Path] = []
-    faults: list[OSError] = []
-    for folder, folders, names in os.walk(source, onerror=faults.append):
-        folders[:] = [name for name in folders if not name.startswith(".") and not passed_over(Path(folder, name))]
-        files += [Path(folder, name) for name in names if not name.startswith(".")]
-    files = sorted(file for file in files if file.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES)
-    if not files and not faults:
-        raise SourceError(f"{source}: the folder holds no pictures or videos")
-    return files, faults
 
 
 class Decoded(NamedTuple):
@@ -238,5 +203,4 @@ def _upright(frame: VideoFrame, mirrored: bool) -> np.ndarray:
     # Twice as fast as asking FFmpeg for BGR, for the same pixels.
     picture = cv2.cvtColor(frame.to_ndarray(format="rgb24", threads=1), cv2.COLOR_RGB2BGR)
     picture = cv2.flip(picture, 0) if mirrored else picture
-    turn = _TURNS.get(round(frame.rotation) % 360)
-    return picture if turn is None else cv2.rotate(picture, turn)
+    return turned(picture, -round(frame.rotation) % 360)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from .pack import COMMON_COLOUR, UNKNOWN, Pack
-from .pictures import Box
-from .proof.threats import Certificate
+from ..frames.pictures import Box
+from ..pack import COMMON_COLOUR, UNKNOWN, Pack
+from ..proof.threats import Certificate
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +58,7 @@ def decide(pack: Pack, scores: np.ndarray, kept: np.ndarray, used: Sequence[str]
     else:
         label, confidence = pack.labels[best], float(probabilities[best]) * (1 - stranger)
     features: dict[str, list[str]] = {name: [] for name in used}
-    for index in np.flatnonzero(kept).tolist():
-        name, value = pack.values[index]
+    for name, value in compress(pack.values, kept.tolist()):
         if name in features:
             features[name].append(value)
         if name == "colour" and COMMON_COLOUR in features:

@@ -8,10 +8,10 @@ from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
 from signproof.pipeline import Detection, InputError, SourceError
-from signproof.pipeline.detector import foreign_detections
+from signproof.pipeline.detection.detector import foreign_detections
 from signproof.pipeline.files import read_text
-from signproof.pipeline.segment import Boxes
-from signproof.pipeline.sources import Frame, Source
+from signproof.pipeline.footage.segment import Boxes
+from signproof.pipeline.frames.sources import Frame, Source
 
 
 def open_boxes(path: Path, sources: list[Path] | None, threshold: float) -> Boxes:

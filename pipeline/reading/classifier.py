@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from threading import RLock
 from typing import Any
 
 import numpy as np
 
-from .backends import Network
-from .codes import FLOOR, correlation, parsed
-from .encoding import decode, standardise
-from .errors import InputError
-from .pack import UNKNOWN
-from .proof.guard import View
+from ..backends import Network
+from ..codes import FLOOR, correlation, parsed
+from ..encoding import decode, standardise
+from ..errors import InputError
+from ..pack import UNKNOWN
+from ..proof.guard import View
 
 #: From the BGR pixels of the box to scores: one per label, perhaps with one more for `unknown`, or by name.
 UserClassifier = Callable[[np.ndarray], Any]
 #: To one score per label, and a last for `unknown`.
 Classifier = Callable[[View], np.ndarray]
+#: A user's classifier need not be safe to call from two threads.
+_ONE_AT_A_TIME = RLock()
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -43,8 +46,9 @@ def guarded(classifier: UserClassifier, labels: tuple[str, ...]) -> Classifier:
     names = (*labels, UNKNOWN)
 
     def classify(view: View) -> np.ndarray:
-        # A copy, so that V cannot change the pixels that are certified.
-        given = classifier(view.pixels.copy())
+        with _ONE_AT_A_TIME:
+            # A copy, so that V cannot change the pixels that are certified.
+            given = classifier(view.pixels.copy())
         if isinstance(given, Mapping):
             for name in given.keys() - set(names):
                 raise InputError(f"the classifier scored {name!r}, which is not one of the pack's labels")

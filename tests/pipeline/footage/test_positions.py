@@ -5,8 +5,8 @@ import pytest
 from makers import drive, ffmpeg, gpx, nmea, write_video
 
 from signproof.pipeline import InputError, Recognizer, SourceError
-from signproof.pipeline.positions import Locator
-from signproof.pipeline.segment import Opening
+from signproof.pipeline.footage.positions import Locator
+from signproof.pipeline.footage.segment import Opening
 
 NOON = "2024-05-01T12:00:00.000000Z"
 

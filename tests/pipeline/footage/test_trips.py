@@ -5,8 +5,8 @@ import pytest
 from makers import drive, write_video
 
 from signproof.pipeline import Recognizer
-from signproof.pipeline.cards import footage_of, predecessors
-from signproof.pipeline.sources import Source
+from signproof.pipeline.footage.cards import footage_of, predecessors
+from signproof.pipeline.frames.sources import Source
 
 
 @pytest.fixture(scope="module")

@@ -10,12 +10,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from .backends import onnx_session, tflite_interpreter
+from ..backends import onnx_session, tflite_interpreter
+from ..errors import BackendError, InputError
+from ..files import read_text
+from ..pack import UNKNOWN
+from ..settings import parse_toml, table_of
 from .classifier import softmax
-from .errors import BackendError, InputError
-from .files import read_text
-from .pack import UNKNOWN
-from .settings import parse_toml, table_of
 
 _KEYS = dict(size=tuple, channels=str, scale=float, mean=tuple, std=tuple, output=str, labels=list)
 _MAX_SIDE = 2048

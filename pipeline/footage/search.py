@@ -4,24 +4,22 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from functools import cache, partial
-from threading import Lock
 from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from .detector import Detection
-from .errors import SourceError
-from .sources import Decoded, Frame, Source
-from .tracker import Sighting
+from ..chain import sightings_of
+from ..detection.detector import Detection
+from ..errors import SourceError
+from ..frames.sources import Decoded, Frame, Source
+from ..tracking.tracker import Sighting
 
 if TYPE_CHECKING:
-    from .recognizer import Recognizer
+    from ..recognizer import Recognizer
 
 #: A stride is three frames at 25 and 30 a second, and one at 12 or fewer.
 _STRIDE_S, _LONGEST_STRIDE = 0.082, 12
-#: A user's classifier need not be safe to call from two threads.
-_ONE_AT_A_TIME = Lock()
 
 T = TypeVar("T")
 
@@ -59,9 +57,7 @@ def search(
         start, frame = perf_counter(), decoded.frame()
         converted, detections = perf_counter(), detect(frame)
         detected = perf_counter()
-        views = [(found.box, recognizer.guard.view(frame.picture, found.box)) for found in detections]
-        with _ONE_AT_A_TIME if recognizer.classifier else nullcontext():
-            sightings = [Sighting(box, recognizer.read_view(view), view) for box, view in views]
+        sightings = sightings_of(recognizer, frame, detections)
         laps = waited + converted - start, detected - converted, perf_counter() - detected
         return Searched(frame, sightings, (1000 * laps[0], 1000 * laps[1], 1000 * laps[2]))
 

@@ -8,12 +8,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..pack import UNDECIDED
+from ..records import SignEvent, Summary
+from ..tracking.motion import PATIENCE_S, Point, distance, paired
+from ..tracking.tracker import EDGE_S
+from ..tracking.votes import STEADY_UNKNOWN, counted, pooled, steady, verdict
 from .cards import name_of, predecessors
 from .gps import parse_time
-from .pack import UNDECIDED
-from .records import SignEvent, Summary
 from .segment import Glimpses, Opening, Part, Stub
-from .tracker import EDGE_S, PATIENCE_S, STEADY_UNKNOWN, Point, counted, distance, paired, pooled, steady, verdict
 
 #: Neighbours may overlap or leave a gap by this much. Names give times to the second, so it is a second more for them.
 _SLACK_S = EDGE_S - PATIENCE_S

@@ -14,18 +14,20 @@ from typing import TYPE_CHECKING, NamedTuple
 import cv2
 import numpy as np
 
-from .chain import sign_event, summary_of
-from .detector import Detection
-from .errors import SourceError
+from ..chain import sign_event, summary_of
+from ..detection.detector import Detection
+from ..errors import SourceError
+from ..frames.sources import Frame, Source
+from ..records import SignEvent, Summary
+from ..timing import DEFAULT_BUDGET_MS, Stopwatch
+from ..tracking.motion import Point
+from ..tracking.tracker import EDGE_S, Opinion, Sighting, Track, Tracker
+from ..tracking.votes import Vote
 from .gps import Fix
-from .records import SignEvent, Summary
 from .search import search
-from .sources import Frame, Source
-from .timing import DEFAULT_BUDGET_MS, Stopwatch
-from .tracker import EDGE_S, Opinion, Point, Sighting, Track, Tracker, Vote
 
 if TYPE_CHECKING:
-    from .recognizer import Recognizer
+    from ..recognizer import Recognizer
 
 Watcher = Callable[[Source, Frame, list[Sighting]], None]
 Boxes = Callable[[Source, Frame], list[Detection]]
@@ -154,7 +156,7 @@ def read_segment(
 def _candidate(recognizer: Recognizer, name: str, track: Track, opinion: Opinion) -> Candidate:
     alone = copy.copy(track)
     alone.opinions = {(opinion.label, opinion.overruled): opinion}
-    event = replace(sign_event(recognizer, name, 0, alone), time_s=round(opinion.time, 3))
+    event = sign_event(recognizer, name, 0, alone)
     return Candidate(opinion.label, opinion.overruled, opinion.frames, opinion.weight, opinion.clarity, event)
 
 

@@ -2,32 +2,24 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from .pack import UNDECIDED, UNKNOWN
-from .pictures import Box
-from .proof.guard import View
-from .reading import Reading
-from .sources import Frame
+from ..frames.pictures import Box
+from ..frames.sources import Frame
+from ..pack import UNKNOWN
+from ..proof.guard import View
+from ..reading.decision import Reading
+from .motion import HISTORY_S, Point, distance, paired, point_of
+from .votes import STEADY_UNKNOWN, Vote, counted, pooled, steady, verdict
 
-#: How long a sign may go unseen, behind a wiper or a lorry, and still be the same one.
-PATIENCE_S = 1.0
-#: A far sign, under this many pixels or this share of the frame, is found only now and then, and is often misread.
-_FAR_PIXELS, _FAR_SHARE, _FAR_PATIENCE_S = 24, 1 / 53, 3.0
-#: The agreeing frames that make a track steady. An unknown one needs more, since clutter reads as unknown.
-STEADY, STEADY_UNKNOWN = 3, 5
 #: A track keeps this much of each end of its path, by which it is recognised in the neighbouring segment.
 EDGE_S = 4.0
-#: Speed is measured over this long, which averages out the jitter of the boxes.
-_HISTORY_S = 0.35
 
 
 class Sighting(NamedTuple):
@@ -36,104 +28,10 @@ class Sighting(NamedTuple):
     view: View
 
 
-class Point(NamedTuple):
-    """A sighting on a track's path."""
-
-    time: float
-    x: float
-    y: float
-    side: float
-    label: str
-    overruled: bool
-    far: bool
-
-    @property
-    def patience(self) -> float:
-        return _FAR_PATIENCE_S if self.far else PATIENCE_S
-
-
-@dataclass
-class Vote:
-    """The frames of one track that gave one answer."""
-
-    label: str
-    overruled: bool
-    frames: int = 0
-    weight: float = 0.0
-    #: Of the clearest of them.
-    clarity: float = -1.0
-
-
 @dataclass
 class Opinion(Vote):
     time: float = 0.0
     best: tuple[int, Sighting, np.ndarray | None] = field(init=False)
-
-
-V = TypeVar("V", bound=Vote)
-
-
-def verdict(votes: Collection[V]) -> V:
-    """The weightiest label's vote: an overruled one, if those outweigh the rest."""
-    totals: dict[str, float] = {}
-    for vote in votes:
-        totals[vote.label] = totals.get(vote.label, 0) + vote.weight
-    proven = totals.keys() - {UNKNOWN, UNDECIDED}
-    if proven and UNDECIDED in totals:
-        # An undecided frame says that there is a sign, and leaves it to the proven ones to say which.
-        totals[max(sorted(proven), key=totals.__getitem__)] += totals.pop(UNDECIDED)
-    winner = max(totals, key=totals.__getitem__)
-    return max((vote for vote in votes if vote.label == winner), key=lambda vote: vote.weight)
-
-
-def pooled(votes: Iterable[V]) -> dict[tuple[str, bool], V]:
-    """One vote for each answer: the clearest, with the frames and weight of them all."""
-    pool: dict[tuple[str, bool], V] = {}
-    for vote in votes:
-        old = pool.get((vote.label, vote.overruled))
-        pool[vote.label, vote.overruled] = new = copy.copy(old if old and old.clarity >= vote.clarity else vote)
-        if old:
-            new.frames, new.weight = old.frames + vote.frames, old.weight + vote.weight
-    return pool
-
-
-def counted(votes: Collection[Vote], label: str | None = None, overruled: bool | None = None) -> int:
-    return sum(vote.frames for vote in votes if label in (None, vote.label) and overruled in (None, vote.overruled))
-
-
-def steady(votes: Collection[Vote], available: int) -> bool:
-    """`available` is the frames that the source had, since a picture cannot give three."""
-    label = verdict(votes).label
-    if label == UNKNOWN:
-        return counted(votes, label) >= min(available, STEADY_UNKNOWN)
-    return sum(counted(votes, name) for name in {label, UNDECIDED}) >= min(available, STEADY)
-
-
-def distance(path: Sequence[Point], votes: Collection[Vote], point: Point, period: float) -> float:
-    """From where a track should be now, as a share of how far it could be. Above 1 is another sign."""
-    t1, x1, y1, side1, last_label, _, far = path[-1]
-    t0, x0, y0, side0, *_ = next((p for p in reversed(path) if t1 - p.time >= _HISTORY_S), path[0])
-    time, x, y, side, label, *_ = point
-    gap, ahead = time - t1, (time - t1) / (t1 - t0) if t1 > t0 else 0
-    # At a steady speed, a sign's inverse size and its position over its size both change linearly.
-    shrink = min(max(1 + ahead * (1 - side1 / side0), 0.6), 1.3)
-    dx, dy = ((end - start) * ahead * side1 / side0 / shrink for start, end in ((x0, x1), (y0, y1)))
-    same = label == last_label or UNDECIDED in (label, last_label) or counted(votes, label) >= STEADY
-    # A sign passes at some 20 of its own widths a second; less is left unexplained once its speed is known.
-    slack = side1 * (0.6 + min(gap, 2 * period) * (6 if ahead else 22) + gap) + 0.6 * math.hypot(dx, dy)
-    growth = abs(math.log(side * shrink / side1)) / (0.4 + min(gap, 0.4))
-    miss = min(math.hypot(x - x1 - dx, y - y1 - dy), math.hypot(x - x1, y - y1) + 0.3 * side1) / slack
-    # A sign that reads differently must be just where it was expected, and unless it is far, seen a moment ago.
-    return math.hypot(miss, growth) + (0 if same else 0.35 + (0.3 if far else 2) * max(0, gap - 2 * period))
-
-
-def paired(distances: list[tuple[float, int, int]]) -> dict[int, int]:
-    """The earlier thing that each later one continues, nearest first, from their distances and numbers."""
-    owners: dict[int, int] = {}
-    for apart, earlier, later in sorted(distances):
-        if apart <= 1 and later not in owners and earlier not in owners.values():
-            owners[later] = earlier
-    return owners
 
 
 class Track:
@@ -145,7 +43,7 @@ class Track:
 
     def add(self, frame: Frame, sighting: Sighting, keep_picture: bool) -> None:
         box, reading, view = sighting
-        self.end, point = frame.time, _point(frame, sighting)
+        self.end, point = frame.time, point_of(frame, box, reading)
         self.tail.append(point)
         while frame.time - self.tail[0].time > EDGE_S:
             self.tail.popleft()
@@ -196,7 +94,7 @@ class Tracker:
         """Returns all the tracks that have now ended."""
         period, self._time, self._frames = frame.time - self._time, frame.time, self._frames + 1
         ended = self.end(frame.time, period)
-        points = [_point(frame, sighting) for sighting in sightings]
+        points = [point_of(frame, box, reading) for box, reading, _ in sightings]
         owners = paired(
             [
                 (distance(track.tail, track.opinions.values(), point, period), t, s)
@@ -239,15 +137,8 @@ class Tracker:
 def _coincide(lost: Track, seen: Track) -> bool:
     """Whether one was last seen on the other's path, and the two never in one frame."""
     last = lost.tail[-1]
-    if last.time < seen.tail[0].time or seen.end - last.time > _HISTORY_S:
+    if last.time < seen.tail[0].time or seen.end - last.time > HISTORY_S:
         return False
     near = min(seen.tail, key=lambda point: abs(point.time - last.time))
     apart = math.hypot(near.x - last.x, near.y - last.y) + abs(near.side - last.side)
     return apart < 0.7 * last.side and not {point.time for point in lost.tail} & {point.time for point in seen.tail}
-
-
-def _point(frame: Frame, sighting: Sighting) -> Point:
-    (x0, y0, x1, y1), reading, _ = sighting
-    side = max(x1 - x0, y1 - y0)
-    far = side < max(_FAR_PIXELS, _FAR_SHARE * max(frame.picture.shape))
-    return Point(frame.time, (x0 + x1) / 2, (y0 + y1) / 2, side, reading.label, bool(reading.overruled), far)

@@ -11,24 +11,23 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from .errors import SourceError
-from .sources import VIDEO_SUFFIXES, listing, public_name
+from ..errors import SourceError
+from ..frames.listing import VIDEO_SUFFIXES, listing, public_name
 
 #: The hidden folder that marks a results folder, and the folders of pictures and videos beside it.
 WORK, OUTPUTS = ".signproof", ("crops", "pictures", "videos")
-_CLUTTER = re.compile(r"(?i)thumb(nail)?s?|thmbnl|@eadir|system volume information|\$recycle\.bin|lost\+found")
-_THUMBNAIL, _THUMBNAIL_BYTES = re.compile(r"(?i)([-_.]?(thumb(nail)?|thm|tn))?\.jpe?g$"), 100_000
+# Patterns are left for `re` to compile on first use, since a picture needs none.
+_CLUTTER = r"(?i)thumb(nail)?s?|thmbnl|@eadir|system volume information|\$recycle\.bin|lost\+found"
+_THUMBNAIL, _THUMBNAIL_BYTES = r"(?i)([-_.]?(thumb(nail)?|thm|tn))?\.jpe?g$", 100_000
 #: A camera moves to another folder when one is full, and for a segment that it locks.
-_SAME_CAMERA = re.compile(r"(?i)ro|event|evt|emr|emergency|normal|parking|protected|\d{3}[a-z_]{5}")
-_TIME = re.compile(
-    r"(?<!\d)(?:20)?(\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_ T]*(\d\d)[-_.:h]?(\d\d)[-_.:m]?(\d\d)(?:\d{3})?(?!\d)"
-)
-_GOPRO = re.compile(r"(?i)G(?:OPR|[HXPS](\d\d))(\d{4})")
+_SAME_CAMERA = r"(?i)ro|event|evt|emr|emergency|normal|parking|protected|\d{3}[a-z_]{5}"
+_TIME = r"(?<!\d)(?:20)?(\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_ T]*(\d\d)[-_.:h]?(\d\d)[-_.:m]?(\d\d)(?:\d{3})?(?!\d)"
+_GOPRO = r"(?i)G(?:OPR|[HXPS](\d\d))(\d{4})"
 #: Not a number that says which camera it is.
-_COUNTER = re.compile(r"(?i)(?<!\d)(?<!cam)(?<!cam[-_ ])(?<!camera)(?<!camera[-_ ])(?<!ch)(?<!channel)\d+(?=\D*$)")
+_COUNTER = r"(?i)(?<!\d)(?<!cam)(?<!cam[-_ ])(?<!camera)(?<!camera[-_ ])(?<!ch)(?<!channel)\d+(?=\D*$)"
 #: The letters for normal, event, parking and manual recording, before the time or before the camera's letter.
-_MODE_BEFORE, _MODE_AFTER = re.compile(r"^(NO|EV|PA|REC|EVT|MAN)(?=_?$)"), re.compile(r"(?<=_)[NEPM](?=_?[A-Z]?$)")
-_REAR = re.compile(r"(?i:rear|back)$|[-_\d][NEPM]?(R[HL]?|B|C)$")
+_MODE_BEFORE, _MODE_AFTER = r"^(NO|EV|PA|REC|EVT|MAN)(?=_?$)", r"(?<=_)[NEPM](?=_?[A-Z]?$)"
+_REAR = r"(?i:rear|back)$|[-_\d][NEPM]?(R[HL]?|B|C)$"
 
 
 class Entry(NamedTuple):
@@ -51,7 +50,7 @@ def footage_of(source: str | Path) -> list[Entry]:
     """A file itself, or a folder's footage without its thumbnails, its low-resolution copies and earlier results."""
 
     def passed_over(folder: Path) -> bool:
-        return bool(_CLUTTER.fullmatch(folder.name)) or (folder.name in OUTPUTS and (folder.parent / WORK).is_dir())
+        return bool(re.fullmatch(_CLUTTER, folder.name)) or (folder.name in OUTPUTS and (folder.parent / WORK).is_dir())
 
     try:
         files, faults = listing(source, passed_over)
@@ -68,7 +67,7 @@ def _is_copy(file: Path, videos: set[str]) -> bool:
     if file.suffix.lower() in VIDEO_SUFFIXES:
         # Nextbase writes each segment twice, as _FH and _FL.
         return bool(re.search("_[FR]L$", file.stem)) and str(file.with_suffix(""))[:-1].lower() + "h" in videos
-    stem, is_jpeg = _THUMBNAIL.subn("", str(file))
+    stem, is_jpeg = re.subn(_THUMBNAIL, "", str(file))
     return bool(is_jpeg) and stem.lower() in videos and file.is_file() and file.stat().st_size < _THUMBNAIL_BYTES
 
 
@@ -77,18 +76,18 @@ def name_of(file: str | Path) -> Name | None:
     path = Path(os.path.abspath(file))
     if path.suffix.lower() not in VIDEO_SUFFIXES:
         return None
-    place = "/".join(part for part in path.parent.parts if not _SAME_CAMERA.fullmatch(part)), path.suffix.lower()
-    if found := _GOPRO.fullmatch(path.stem):
+    place = "/".join(part for part in path.parent.parts if not re.fullmatch(_SAME_CAMERA, part)), path.suffix.lower()
+    if found := re.fullmatch(_GOPRO, path.stem):
         return Name((*place, "GoPro", found[2]), None, int(found[1] or 0))
     before, after, clock = "", path.stem, None
-    if found := _TIME.search(path.stem):
+    if found := re.search(_TIME, path.stem):
         try:
             clock = datetime.strptime("".join(found.groups()), "%y%m%d%H%M%S").replace(tzinfo=timezone.utc).timestamp()
-            before, after = _MODE_BEFORE.sub("", path.stem[: found.start()]), path.stem[found.end() :]
-            after = _MODE_AFTER.sub("", after)
+            before, after = re.sub(_MODE_BEFORE, "", path.stem[: found.start()]), path.stem[found.end() :]
+            after = re.sub(_MODE_AFTER, "", after)
         except ValueError:
             pass
-    found = _COUNTER.search(after)
+    found = re.search(_COUNTER, after)
     # Beside a time, one digit is a channel and not a counter.
     if found and (clock is None or len(found[0]) > 1):
         return Name((*place, before, after[: found.start()], after[found.end() :]), clock, int(found[0]))
@@ -96,7 +95,7 @@ def name_of(file: str | Path) -> Name | None:
 
 
 def faces_back(file: str | Path) -> bool:
-    return bool(_REAR.search(Path(file).stem) or _REAR.fullmatch(Path(file).parent.name))
+    return bool(re.search(_REAR, Path(file).stem) or re.fullmatch(_REAR, Path(file).parent.name))
 
 
 def predecessors(files: Sequence[str]) -> dict[int, int]:

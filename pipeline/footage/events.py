@@ -8,17 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..errors import InputError
+from ..records import SignEvent, Summary
+from ..timing import DEFAULT_BUDGET_MS
 from .cards import footage_of
-from .errors import InputError
 from .gps import embedded_track
 from .positions import Locator, placed
-from .records import SignEvent, Summary
 from .segment import Boxes, Opening, Options, Part, Watcher, failed, read_segment
-from .timing import DEFAULT_BUDGET_MS
 from .trips import Trips
 
 if TYPE_CHECKING:
-    from .recognizer import Recognizer
+    from ..recognizer import Recognizer
 
 
 def events(

@@ -10,19 +10,16 @@ from typing import Any
 import cv2
 import numpy as np
 
-from .backends import Network
-from .encoding import CELL, CONTEXT, FINDER_GAIN, LARGEST, LEVELS, REFINER_GAIN, ZERO, decode, standardise
-from .pictures import Box, whole_box
-from .proof.resample import SIDE, TONE
+from ..backends import Network
+from ..encoding import CONTEXT, REFINER_GAIN, decode, standardise
+from ..frames.pictures import Box, whole_box
+from ..proof.resample import SIDE, TONE
+from .finder import propose
 
-#: The finder sees about this many pixels, so a frame's cost does not grow with its size.
-_WORKING_PIXELS = 680 * 400
-_MAX_SCALE = 0.6
-#: Every likely proposal is refined, and doubtful ones too while there are fewer than `_FEW` in all.
-_LIKELY, _DOUBTFUL, _FEW = ZERO - LEVELS, ZERO - 7 * LEVELS // 2, 12
-MAX_PROPOSALS = 128
 #: The side from which a proposal's window is averaged, and how many of the best proposals are.
 _LARGE, _CAREFUL = 64, 4
+#: By a window's count of samples, their places from its centre in proposal sides.
+_STEPS = {n: (np.arange(n, dtype=np.float32) - (n - 1) / 2) * (CONTEXT / n) for n in (SIDE, 2 * SIDE)}
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class Detector:
     def __call__(self, frame: np.ndarray, threshold: float) -> list[Detection]:
         """Best first."""
         frame = np.ascontiguousarray(frame)
-        squares = self._propose(frame)
+        squares = propose(self._finder, frame)
         if not len(squares):
             return []
         outputs = decode(self._refiner(_windows(frame, squares))).reshape(-1, 5).tolist()
@@ -56,40 +53,6 @@ class Detector:
                 detections.append(Detection(box, score))
         return detections
 
-    def _propose(self, frame: np.ndarray) -> np.ndarray:
-        """Centres and sides, in the frame's pixels."""
-        height, width = frame.shape[:2]
-        scale = min(_MAX_SCALE, math.sqrt(_WORKING_PIXELS / (width * height)))
-        view = _reduce(frame, *_whole_cells(width, height, scale))
-        cv2.LUT(view, TONE, view)
-        found, scores = [], []
-        while True:
-            cells = self._finder(view[None])[0]
-            chosen = np.flatnonzero(cells[..., 0] >= _DOUBTFUL)
-            if len(chosen):
-                outputs, across, down = cells.reshape(-1, 4)[chosen], width / view.shape[1], height / len(view)
-                squares = decode_cells(*np.divmod(chosen, cells.shape[1]), decode(outputs[:, 1:]))
-                found.append(squares * (across, down, across))
-                scores.append(outputs[:, 0])
-            # Each view is a third of the last, until a sign that fills the frame is small enough to find.
-            if scale * min(width, height) <= LARGEST:
-                break
-            scale /= 3
-            view = _reduce(view, *_whole_cells(width, height, scale))
-        return _distinct(np.concatenate(found), np.concatenate(scores)) if found else np.empty((0, 3))
-
-
-def _distinct(squares: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    likely = int(np.count_nonzero(levels >= _LIKELY))
-    best = np.argsort(~levels, kind="stable")[: min(likely, 16 * MAX_PROPOSALS) + 4 * _FEW]
-    corners = [(x - side / 2, y - side / 2, side, side) for x, y, side in squares[best].tolist()]
-    kept = np.array(cv2.dnn.NMSBoxes(corners, levels[best].tolist(), 0, 0.4), int)
-    return squares[best[kept[: min(MAX_PROPOSALS, max(_FEW, np.count_nonzero(kept < likely)))]]]
-
-
-def _whole_cells(width: int, height: int, scale: float) -> tuple[int, int]:
-    return CELL * max(1, round(width * scale / CELL)), CELL * max(1, round(height * scale / CELL))
-
 
 def foreign_detections(given: Iterable[Any], frame: np.ndarray, threshold: float) -> list[Detection]:
     """From a user's detector: `Detection`s, or rows of four box edges and perhaps a score."""
@@ -103,31 +66,21 @@ def foreign_detections(given: Iterable[Any], frame: np.ndarray, threshold: float
     return detections
 
 
-def decode_cells(rows: np.ndarray, columns: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The centre and side that each of the finder's cells proposes."""
-    x, y, size = offsets.T / FINDER_GAIN
-    return CELL * np.array([columns + 0.5 + x, rows + 0.5 + y, 2 * 2**size]).T
-
-
-def _reduce(view: np.ndarray, width: int, height: int) -> np.ndarray:
-    # Bilinear halving is an exact mean, and much faster than INTER_AREA at other ratios.
-    while view.shape[1] >= 2.8 * width and len(view) >= 2:
-        view = cv2.resize(view, (view.shape[1] // 2, len(view) // 2))
-    return cv2.resize(view, (width, height))
-
-
 def _windows(frame: np.ndarray, squares: np.ndarray) -> np.ndarray:
     windows = _sampled(frame, squares, SIDE)
     # Samples far apart would turn a large sign's lettering into speckle, so the best few are means of nearer ones.
     for index in np.flatnonzero(squares[:_CAREFUL, 2] > _LARGE):
         windows[index] = cv2.resize(_sampled(frame, squares[index : index + 1], 2 * SIDE)[0], (SIDE, SIDE))
-    return np.array([standardise(cv2.LUT(window, TONE)) for window in windows])
+    rows = cv2.LUT(windows.reshape(len(windows), -1), TONE)
+    for row in rows[:, None]:
+        standardise(row, row)
+    return rows.reshape(windows.shape)
 
 
 def _sampled(frame: np.ndarray, squares: np.ndarray, count: int) -> np.ndarray:
     """All in one call, stacked: a call costs more than a window's pixels."""
     x, y, side = squares.T.astype(np.float32)[..., None]
-    steps = side * ((np.arange(count, dtype=np.float32) - (count - 1) / 2) * (CONTEXT / count)) - 0.5
+    steps = side * _STEPS[count] - 0.5
     maps = (x + steps).repeat(count, 0), (y + steps).reshape(-1, 1).repeat(count, 1)
     return cv2.remap(frame, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(-1, count, count, 3)
 

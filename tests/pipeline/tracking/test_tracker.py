@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from signproof.pipeline.frames.sources import Frame
 from signproof.pipeline.proof.guard import View
-from signproof.pipeline.sources import Frame
-from signproof.pipeline.tracker import Sighting, Tracker
+from signproof.pipeline.tracking.tracker import Sighting, Tracker
 
 PICTURE = np.zeros((720, 1280, 3), np.uint8)
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ..errors import InputError, SourceError
+from ..records import Position, SignEvent, Summary
 from .cards import name_of
-from .errors import InputError, SourceError
 from .gps import TRACK_SUFFIXES, Fix, is_placed, parse_time, read_track
-from .records import Position, SignEvent, Summary
 from .segment import Opening, Part, Stub
 
 METRES_A_DEGREE = 111_195
@@ -28,7 +28,7 @@ _LEAST_MOVE_M = 2.0
 _ZONE_S, _WIDEST_ZONE_S, _DRIFT_S = 900, 14 * 3600, 10
 #: Earlier times come from clocks that were never set.
 _YEAR_2005 = 1_104_537_600
-_CAMERA = re.compile(r"(?i)[-_]?(front|rear|back|[fr][hl]?|[abci])$")
+_CAMERA = r"(?i)[-_]?(front|rear|back|[fr][hl]?|[abci])$"
 
 
 @dataclass(frozen=True)
@@ -230,7 +230,7 @@ def _tracks_in(folder: Path) -> dict[str, list[Path]]:
 def _shared(stem: str) -> str:
     """Only a name with a time is sure to mean the same moment for another camera."""
     name = name_of(f"{stem}.mp4")
-    return "/" + (_CAMERA.sub("", stem) if name and name.clock else stem).lower()
+    return "/" + (re.sub(_CAMERA, "", stem) if name and name.clock else stem).lower()
 
 
 def _utc(time: float) -> str:

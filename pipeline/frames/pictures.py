@@ -9,11 +9,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from .errors import InputError, SourceError
+from ..errors import InputError, SourceError
 
 Box = tuple[int, int, int, int]
 
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm", ".webp", ".tif", ".tiff"})
+TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
 def read_picture(path: Path) -> np.ndarray:
@@ -31,6 +32,11 @@ def read_picture(path: Path) -> np.ndarray:
     if picture is None:
         raise SourceError(f"{path}: not a picture, or a damaged one")
     return picture
+
+
+def turned(picture: np.ndarray, degrees: int) -> np.ndarray:
+    """Clockwise. Any angle but those of `TURNS` is ignored."""
+    return cv2.rotate(picture, TURNS[degrees]) if degrees in TURNS else picture
 
 
 def checked(picture: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import pytest
 from makers import drive, ffmpeg, write_video
 
 from signproof.pipeline import Recognizer, SourceError
-from signproof.pipeline.sources import Source
+from signproof.pipeline.frames.sources import Source
 
 H264 = "-c:v libx264 -preset ultrafast -crf 14 -g 4 -pix_fmt yuv420p"
 HEVC = "-c:v libx265 -preset ultrafast -x265-params log-level=none:crf=14:keyint=4:pools=none -pix_fmt yuv420p"

@@ -14,14 +14,14 @@ from operator import xor
 from pathlib import Path
 from typing import NamedTuple
 
-from .errors import SourceError
+from ..errors import SourceError
 
 TRACK_SUFFIXES = (".gpx", ".nmea", ".nma", ".gps", ".log")
 MAX_TRACK_BYTES = 200_000_000
 _EMBEDDING = (".mp4", ".m4v", ".mov", ".avi", ".ts", ".mts", ".m2ts")
 _EXIFTOOL_LIMIT_S = 600
-_TIME = re.compile(r"(\d{4})[-:](\d\d)[-:](\d\d)[T ](\d\d):(\d\d):(\d\d(?:\.\d+)?) ?(?:Z|UTC|([-+])(\d\d):?(\d\d)?)?")
-_SENTENCE = re.compile(rb"\$([A-Z]{2}(?:RMC|GGA),[^*$\r\n]*)(?:\*([0-9A-Fa-f]{2}))?")
+_TIME = r"(\d{4})[-:](\d\d)[-:](\d\d)[T ](\d\d):(\d\d):(\d\d(?:\.\d+)?) ?(?:Z|UTC|([-+])(\d\d):?(\d\d)?)?"
+_SENTENCE = rb"\$([A-Z]{2}(?:RMC|GGA),[^*$\r\n]*)(?:\*([0-9A-Fa-f]{2}))?"
 _DAY = 86_400
 
 
@@ -38,7 +38,7 @@ class Fix(NamedTuple):
 
 def parse_time(text: str) -> float | None:
     """ISO 8601 or ExifTool's spelling, as seconds since 1970. Without a zone it is UTC."""
-    found = _TIME.fullmatch(text.strip())
+    found = re.fullmatch(_TIME, text.strip())
     if not found:
         return None
     year, month, day, hour, minute = map(int, found.groups()[:5])
@@ -92,7 +92,7 @@ def _nmea(data: bytes) -> Iterator[Fix]:
     """RMC sentences, or without them GGA's, which have no date and so count from 1970."""
     rows = [
         body.decode("ascii", "replace").split(",")
-        for body, checksum in _SENTENCE.findall(data)
+        for body, checksum in re.findall(_SENTENCE, data)
         if not checksum or reduce(xor, body) == int(checksum, 16)
     ]
     dated, last = any(row[0].endswith("RMC") for row in rows), 0.0

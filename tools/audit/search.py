@@ -22,8 +22,7 @@ def search(
 ) -> np.ndarray:
     """The best picture found among those that the threat can make from `pixels`."""
     if isinstance(threat, Noise):
-        step = int(threat.size)
-        low, high = (np.clip(pixels.astype(int) + shift, 0, 255).astype(np.uint8) for shift in (-step, step))
+        low, high = threat.extremes(pixels)
         places = [(0, 0, *pixels.shape[:2])]
         best = pixels
     else:

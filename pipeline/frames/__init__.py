@@ -1,0 +1,1 @@
+"""The start of the chain: files become frames."""

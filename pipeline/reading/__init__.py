@@ -1,0 +1,1 @@
+"""V's scores and the guard's mask become a reading."""

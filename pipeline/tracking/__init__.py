@@ -1,0 +1,1 @@
+"""Readings become one track per physical sign."""
