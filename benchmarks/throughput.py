@@ -20,7 +20,7 @@ from time import perf_counter, process_time
 
 import av
 
-from signproof.tools.footage.batch import cores
+from signproof.tools.cores import cores
 
 
 def ffmpeg(*words: object) -> None:

@@ -9,17 +9,18 @@ import numpy as np
 import torch
 
 from signproof.pipeline.backends import open_network
-from signproof.pipeline.bundle import file_name
 from signproof.pipeline.encoding import decode
 from signproof.pipeline.errors import BundleError
+from signproof.pipeline.providers import UNPROVEN
 
 from . import render
 from .bundling import write_bundle
 from .corpus import Corpus
-from .onnx_file import from_onnx, to_onnx
+from .onnx_file import to_onnx
 from .quantise import quantise
 from .recipes import recipes
 from .train import Run
+from .transfer import layers_of
 from .validation import Forward, Validation
 from .widths import pruned
 
@@ -43,7 +44,7 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
         inputs = recipe.inputs(min(_SAMPLES, 200 * len(run.pack.labels)) if name in networks else 16).round()
         samples[name] = render.levels(inputs[:: len(inputs) // 16 + 1])
         if run.origin and name in run.keep:
-            layers[name] = from_onnx(run.origin.read(file_name(name, "onnx")))
+            layers[name] = layers_of(run.origin, name)
             continue
         layers[name] = pruned(quantise(networks[name], inputs, bounded=name == "noise"))
         # ONNX stands for both files here; `write_bundle` then checks that both equal the same integers.
@@ -76,6 +77,8 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
         "margins": margins,
     }
     kept = {name: origin[name] for name in run.keep if name in origin}
+    if run.origin and run.origin.pack.text == run.pack.text and networks.keys() <= set(UNPROVEN):
+        kept["same_proofs"] = run.origin.same_proofs
     write_bundle(folder, run.pack, layers, samples, {"card": card, **kept, **validation.settings()})
     return card
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,11 +22,12 @@ from .fit import fit
 from .network import Network
 from .recipes import NETWORKS, Design, Recipe, recipes
 from .recipes.finder import mine_decoys
-from .transfer import inherit
+from .transfer import inherit, layers_of
 
 _SETTINGS = "run.json"
 #: A CPU learns more in a given time from smaller batches.
 _CPU_BATCH_DIVISOR = 16
+_LEAST_FILTERS = 32
 QUICK_LENGTH = 0.15
 
 
@@ -55,7 +56,7 @@ class Run:
 
     @property
     def choices(self) -> dict[str, Any]:
-        design = asdict(self.design) | {"codes": sorted(self.design.codes)}
+        design = asdict(self._design) | {"codes": sorted(self.design.codes)}
         return {
             "seed": self.seed,
             "length": self.length,
@@ -68,11 +69,18 @@ class Run:
     def origin(self) -> Bundle | None:
         return Bundle(self.start) if self.start else None
 
+    @cached_property
+    def _design(self) -> Design:
+        """A warm noise extractor has only the filters that its origin uses. More were slower, and proved no more."""
+        if not self.origin or not self._inherits("noise"):
+            return self.design
+        return replace(self.design, filters=max(_LEAST_FILTERS, len(layers_of(self.origin, "noise")[0].bias)))
+
     def recipes(self, corpus: Corpus) -> dict[str, Recipe]:
         return {name: recipe(corpus, self.design) for name, recipe in recipes(self.design).items()}
 
     def network(self, name: str) -> Network:
-        network, path = recipes(self.design)[name].network(self.pack, self.design), self.folder / f"{name}.npz"
+        network, path = recipes(self.design)[name].network(self.pack, self._design), self.folder / f"{name}.npz"
         step, steps = checkpoint.restore(path, network) if path.exists() else (0, 1)
         if step < steps:
             raise DataError(f"{self.folder}: the {name} network is not fully trained; run `signproof train` again")
@@ -125,7 +133,7 @@ class Run:
 
     def _initial(self, recipe: Recipe, name: str) -> Network:
         torch.manual_seed(self.seed)
-        network = recipe.network(self.pack, self.design)
+        network = recipe.network(self.pack, self._design)
         network.to(recipe.corpus.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if self.origin and self._inherits(name):
             inherit(recipe, network, self.origin, name)

@@ -19,7 +19,7 @@ from .network import CENTRE, SCALE, Network
 from .onnx_file import from_onnx
 from .recipes import Recipe
 from .recipes.sticker import VOTES, Voters
-from .widths import widened
+from .widths import pruned, widened
 
 #: The length that filters settle at under weight decay. Batch norm hides it, but it sets their learning speed.
 _FILTER_LENGTH = 1.5
@@ -32,12 +32,16 @@ def nearest_bundle(pack: Pack) -> str:
     return max(bundles, key=lambda name: (shared[name], len(bundles[name].labels)))
 
 
+def layers_of(bundle: Bundle, name: str) -> list[Layer]:
+    return pruned(from_onnx(bundle.read(file_name(name, "onnx"))))
+
+
 @torch.no_grad()
 def inherit(recipe: Recipe, network: Network, bundle: Bundle, name: str) -> None:
     """Start the recipe's network from the bundle's network of this name."""
     theirs, ours = recipe.outputs(bundle.pack), recipe.outputs(recipe.corpus.pack)
     theirs = () if "code" in bundle.manifest.get(name, {}) else theirs
-    adopt(network, from_onnx(bundle.read(file_name(name, "onnx"))), recipe.inputs(256).round(), theirs, ours)
+    adopt(network, layers_of(bundle, name), recipe.inputs(256).round(), theirs, ours)
     if isinstance(network, Voters):
         limits, margins = bundle.manifest[name]["limits"], bundle.manifest["card"]["margins"][name]
         for output, value in enumerate(bundle.pack.values):

@@ -42,7 +42,8 @@ def onnx_session(model: bytes | str, threads: int, provider: Provider = CPU) -> 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # faults arrive as exceptions
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Threads spin from one layer to the next, which spares waking them, and sleep between frames.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     if provider is CPU:
         return onnxruntime.InferenceSession(model, options, providers=[CPU])
     if provider[0] not in onnxruntime.get_available_providers():

@@ -60,6 +60,11 @@ class Bundle:
             raise BundleError(f"bundle {self.folder} is damaged: {MANIFEST} does not match its checksum")
         self.placement = Placement(provider, lambda name: self.read(file_name(name, "onnx")), self.manifest["probes"])
 
+    @property
+    def same_proofs(self) -> list[str]:
+        """Its own checksum, and those of earlier bundles that give the same certificates."""
+        return [self.checksum, *self.manifest.get("same_proofs", ())]
+
     @cached_property
     def pack(self) -> Pack:
         return Pack(self.read(PACK).decode(), str(self.folder / PACK))

@@ -30,6 +30,8 @@ class Design:
     smoothing: float = 0
     mechanism: str = "gaussian"
     layer: str = "first"
+    #: In the noise extractor's first layer. About a quarter outlive training from nothing.
+    filters: int = 224
 
 
 class Recipe(ABC):

@@ -28,7 +28,7 @@ class NoiseExtractor(Extractor):
     @classmethod
     def network(cls, pack: Pack, design: Design) -> Network:
         # Interval bounds are exact in the first layer and loosen with each further one: so wide and shallow.
-        return Network(3, [Conv(224, 8, 3), Conv(96, 3, 2), Conv(320, 4), Conv(len(pack.values), 1)])
+        return Network(3, [Conv(design.filters, 8, 3), Conv(96, 3, 2), Conv(320, 4), Conv(len(pack.values), 1)])
 
     def inputs(self, count: int) -> Tensor:
         return render.toned(self.corpus, self.examples(count)[0])

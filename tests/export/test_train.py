@@ -19,6 +19,7 @@ from signproof.export.render import standardised, toned
 from signproof.export.train import Run
 from signproof.export.transfer import adopt
 from signproof.pipeline import L0, L1, L2, Noise, Recognizer
+from signproof.pipeline.bundle import Bundle
 from signproof.pipeline.encoding import decode, standardise
 from signproof.pipeline.proof.resample import resample
 from signproof.tools.cli import main
@@ -128,6 +129,12 @@ def restyled(toy, run, folder, command, *words):
     done = command(*toy, *start, *words)
     assert done.status == 0, done.err
     return folder / "bundle"
+
+
+@pytest.mark.parametrize(("kept", "same"), [("noise,sticker", True), ("classifier,sticker", False)])
+def test_a_bundle_names_the_one_whose_proofs_it_kept(toy, run, tmp_path, command, kept, same):
+    bundle = Bundle(restyled(toy, run, tmp_path, command, "--keep", f"finder,refiner,{kept}"))
+    assert bundle.same_proofs == [bundle.checksum] + [Bundle(run.parent / "bundle").checksum] * same
 
 
 def test_output_codes(toy, run, tmp_path, command):

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -77,6 +78,19 @@ def test_out_video_and_recheck(command, photo, tmp_path):
         (out / "events.jsonl").write_text(records.replace(old, new, 1))
         checked = command("recheck", out)
         assert checked.status == 1 and "line 1" in checked.err
+
+
+def test_results_of_earlier_releases_are_rechecked(command, backend):
+    folders = list((Path(__file__).parents[1] / "stored").iterdir())
+    assert folders
+    for folder in folders:
+        assert command("recheck", folder, "--backend", backend).out == "1 signs rechecked, 0 faults\n"
+        assert "another bundle" in command("recheck", folder, "--model", "de-pixeldp").err
+
+
+def test_recheck_finds_the_shipped_bundle(command, photo, tmp_path):
+    assert command("run", photo, "--model", "us9", "--out", tmp_path / "out").status == 0
+    assert command("recheck", tmp_path / "out").out == "1 signs rechecked, 0 faults\n"
 
 
 def test_own_boxes(command, photo, tmp_path):

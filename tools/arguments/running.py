@@ -32,5 +32,5 @@ def declare(command: Commands) -> None:
 
     add = command("recheck", "recompute every certificate in a folder that `run --out` wrote", model=False)
     add("folder", type=Path, metavar="DIR")
-    add("--model", default="de", help="the bundle that the run used (default: de)")
+    add("--model", help="the bundle that the run used (default: whichever shipped one it was)")
     add("--backend", choices=("onnx", "tflite"), help="(default: the run's)")

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from signproof.pipeline import L2, UNDECIDED, UNKNOWN, InputError, Recognizer, SourceError
+from signproof.pipeline.bundle import Bundle, shipped_names
 from signproof.pipeline.files import read_text
 from signproof.pipeline.frames.pictures import read_picture
 from signproof.pipeline.proof.smoothing import SmoothedGuard
@@ -23,9 +24,14 @@ from ..results import RECORDS
 
 
 def main(args: Namespace) -> int:
+    bundles = [Bundle(model) for model in ([args.model] if args.model else shipped_names())]
+
     @cache
-    def load(backend: str, features: tuple[str, ...]) -> Recognizer:
-        return Recognizer.load(args.model, args.backend or backend, features=features)
+    def load(checksum: str, backend: str, features: tuple[str, ...]) -> Recognizer:
+        for bundle in bundles:
+            if checksum in bundle.same_proofs:
+                return Recognizer.load(bundle.folder, args.backend or backend, features=features)
+        raise SourceError("the sign was read with another bundle; name that one with --model")
 
     path, signs, faults = args.folder / RECORDS, 0, 0
     for number, line in enumerate(read_text(path, SourceError).splitlines(), 1):
@@ -47,9 +53,7 @@ def main(args: Namespace) -> int:
 def _recheck(record: dict[str, Any], folder: Path, load: Callable[..., Recognizer]) -> None:
     if record["format_version"] != FORMAT_VERSION:
         raise SourceError(f"format version {record['format_version']!r} needs a later release of signproof")
-    recognizer = load(record["backend"], tuple(record["features"]))
-    if record["bundle"] != recognizer.bundle.checksum:
-        raise SourceError("the sign was read with another bundle; name that one with --model")
+    recognizer = load(record["bundle"], record["backend"], tuple(record["features"]))
     pixels = read_picture(folder / "crops" / Path(record["crop"]).name)
     x0, y0, x1, y1 = record["box"]
     if not np.array_equal(pixels.shape[:2], (y1 - y0, x1 - x0)):

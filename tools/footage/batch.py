@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-import math
 import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,7 @@ from signproof.pipeline.frames.listing import VIDEO_SUFFIXES
 from signproof.pipeline.timing import DEFAULT_BUDGET_MS
 
 from ..console import note
+from ..cores import cores
 from . import parts
 from .box_files import open_boxes
 from .job import MOST_THREADS, Job, Task, read
@@ -143,15 +143,6 @@ class Batch:
 
     def _failed(self, name: str, error: str) -> Summary:
         return failed(name, error, self._args.budget_ms or DEFAULT_BUDGET_MS)
-
-
-def cores() -> int:
-    """Those that this process may use, which in a container may be a share of those that it sees."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return min(count, math.ceil(quota / period))
-    return count
 
 
 def _settings(args: Namespace, recognizer: Recognizer) -> dict[str, Any]:

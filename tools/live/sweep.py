@@ -22,9 +22,9 @@ from signproof.pipeline.live.replay import reel
 
 from .. import options
 from ..console import note
+from ..cores import cores
 from .measure import FlatOut, Meter
 from .profile import Profile
-from .vitals import cores
 
 SIZES, THREADS = ((640, 360), (1280, 720), (1920, 1080)), (1, 2, 4)
 #: The share of the time that a setting may use. The rest is for the camera, and for a hotter day.

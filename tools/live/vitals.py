@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import platform
 import re
 import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+
+from ..cores import cores
 
 #: By bit of `vcgencmd get_throttled`. Sixteen bits higher, each records that it has happened since boot.
 THROTTLES = ("undervoltage", "frequency capped", "throttled", "soft temperature limit")
@@ -37,10 +38,6 @@ def throttling() -> dict[str, list[str]] | None:
             for when, shift in (("now", 0), ("since_boot", 16))
         }
     return None
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def machine() -> str:

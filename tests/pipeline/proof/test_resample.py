@@ -23,7 +23,7 @@ def test_tone_is_monotone():
     assert (TONE[0], TONE[255]) == (0, 255)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (17, 23), (32, 32), (45, 200), (700, 513)])
+@pytest.mark.parametrize("shape", [(1, 1), (17, 23), (32, 32), (45, 200), (150, 160), (700, 513)])
 def test_float_arithmetic_equals_integer_arithmetic(shape):
     pixels = np.random.default_rng(0).choice(np.array([0, 1, 127, 254, 255, 255], np.uint8), (*shape, 3))
     rows, columns = (taps(length).astype(np.int64) for length in shape)
