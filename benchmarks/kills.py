@@ -18,7 +18,7 @@ from pathlib import Path
 import cv2
 
 from signproof.pipeline.live.log import read_log
-from signproof.tools.live.measure import crowd
+from signproof.tools.live.worst_case import crowd
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("--kills", type=int, default=200)

@@ -21,7 +21,7 @@ import cv2
 import numpy as np
 
 from signproof.pipeline import UNKNOWN, Certificate, Recognizer
-from signproof.pipeline.footage.positions import Route
+from signproof.pipeline.footage.route import Route
 from signproof.tools.footage.outputs import Outputs
 from signproof.tools.footage.store import REPORT, Store
 from signproof.tools.scene import road_scene

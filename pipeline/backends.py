@@ -42,8 +42,8 @@ def onnx_session(model: bytes | str, threads: int, provider: Provider = CPU) -> 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # faults arrive as exceptions
-    # Threads spin from one layer to the next, which spares waking them, and sleep between frames.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Spinning gains a tenth on idle cores, and doubles a frame's time on busy ones.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if provider is CPU:
         return onnxruntime.InferenceSession(model, options, providers=[CPU])
     if provider[0] not in onnxruntime.get_available_providers():

@@ -20,7 +20,7 @@ class VideoFile:
     def __init__(self, path: Path, first: np.ndarray) -> None:
         self._path, self._scratch = path, path.with_name(f".{path.name}.{os.getpid()}.part")
         self._container = av.open(f"file:{self._scratch}", "w", "mp4", container_options={"movflags": "faststart"})
-        self._stream = self._container.add_stream("libx264", options={"preset": "veryfast", "crf": "21"})
+        self._stream = self._container.add_stream("libx264", options={"preset": "superfast", "crf": "23"})
         codec = self._stream.codec_context
         # 4:2:0 needs even sides.
         codec.height, codec.width = (side + side % 2 for side in first.shape[:2])

@@ -37,7 +37,7 @@ def propose(finder: Network, frame: np.ndarray) -> np.ndarray:
     cells = np.concatenate(maps)
     chosen = np.flatnonzero(cells[:, 0] >= _DOUBTFUL)
     levels = cells[chosen, 0]
-    likely = np.count_nonzero(levels >= _LIKELY)
+    likely = int(np.count_nonzero(levels >= _LIKELY))
     best = chosen[np.argsort(~levels, kind="stable")[: min(likely, 16 * MAX_PROPOSALS) + 4 * _FEW]]
     squares = squares_at(anchors[best], decode(cells[best, 1:]))
     corners = [(x - side / 2, y - side / 2, side, side) for x, y, side in squares.tolist()]

@@ -6,64 +6,22 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime, timezone
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError, SourceError
-from ..records import Position, SignEvent, Summary
+from ..records import SignEvent, Summary
 from .cards import name_of
 from .gps import TRACK_SUFFIXES, Fix, is_placed, parse_time, read_track
+from .route import REACH_S, YEAR_2005, Route, rows_of, utc
 from .segment import Opening, Part, Stub
 
-METRES_A_DEGREE = 111_195
-#: A position is interpolated over a gap of at most this long, and carried on past a fix for at most this long.
-LONGEST_GAP_S, _REACH_S = 20.0, 1.5
-#: A heading needs this much movement, to be more than the receiver's drift.
-_LEAST_MOVE_M = 2.0
 #: Time zones are multiples of a quarter of an hour. A camera's clock is taken to be within seconds of its receiver's.
 _ZONE_S, _WIDEST_ZONE_S, _DRIFT_S = 900, 14 * 3600, 10
-#: Earlier times come from clocks that were never set.
-_YEAR_2005 = 1_104_537_600
 _CAMERA = r"(?i)[-_]?(front|rear|back|[fr][hl]?|[abci])$"
-
-
-@dataclass(frozen=True)
-class Route:
-    #: A file's name, or `embedded`.
-    origin: str
-    #: Rows of time, latitude, longitude and heading. Longitudes run on past 180, so that they can be interpolated.
-    rows: np.ndarray
-    #: The track's time at the video's first frame.
-    start: float
-
-    def at(self, elapsed: float) -> Position | None:
-        time, times = self.start + elapsed, self.rows[:, 0]
-        after = int(np.searchsorted(times, time))
-        legs = [self.rows[i : i + 2] for i in (after - 1, after - 2, after) if 0 <= i < len(times) - 1]
-        alone = [self.rows[[i, i]] for i in (after - 1, after) if 0 <= i < len(times)]
-        for (t0, north, east, heading), (t1, next_north, next_east, _) in legs + alone:
-            if t1 - t0 <= LONGEST_GAP_S and t0 - _REACH_S <= time <= t1 + _REACH_S:
-                share = (time - t0) / (t1 - t0) if t1 > t0 else 0
-                return Position(
-                    round(float(np.clip(north + share * (next_north - north), -90, 90)), 7),
-                    round(float(east + share * (next_east - east) + 180) % 360 - 180, 7),
-                    None if math.isnan(heading) else round(float(heading), 1) % 360,
-                    _utc(time) if time > _YEAR_2005 else None,
-                )
-        return None
-
-    def during(self, seconds: float) -> Route:
-        """Only the fixes that a video of this length needs."""
-        first, last = np.searchsorted(self.rows[:, 0], [self.start, self.start + seconds])
-        return replace(self, rows=self.rows[max(0, first - 2) : last + 2].copy())
-
-    def covers(self, seconds: float) -> bool:
-        times = self.rows[:, 0] - self.start
-        return bool(np.any((times >= 0) & (times <= seconds))) or (self.at(0) is not None and times[-1] > 0)
 
 
 class Locator:
@@ -76,7 +34,7 @@ class Locator:
         except SourceError as fault:
             raise InputError(str(fault)) from None
         self._origin, self._offset, self._alone = ", ".join(map(str, tracks)), offset, alone
-        self._rows = _rows(self._given) if tracks else None
+        self._rows = rows_of(self._given) if tracks else None
         self._tracks_in = lru_cache(maxsize=16)(_tracks_in)
 
     def has_track(self, video: str) -> bool:
@@ -91,7 +49,7 @@ class Locator:
         for sidecar in self._sidecars(video):
             try:
                 fixes = read_track(sidecar)
-                return self._aligned(video, opening, str(sidecar), fixes, _rows(fixes), own=True)
+                return self._aligned(video, opening, str(sidecar), fixes, rows_of(fixes), own=True)
             except SourceError as fault:
                 # Other things are called .log too.
                 faults += [] if sidecar.suffix.lower() == ".log" and "holds no point" in str(fault) else [fault]
@@ -102,7 +60,7 @@ class Locator:
             return None
         starts = [fix.time - fix.elapsed for fix in fixes if is_placed(fix) and not math.isnan(fix.elapsed)]
         start = float(np.median(starts)) if starts else _first(fixes, opening, video)
-        return self._checked(video, opening, Route("embedded", _rows(fixes), start + (self._offset or 0)))
+        return self._checked(video, opening, Route("embedded", rows_of(fixes), start + (self._offset or 0)))
 
     def _sidecars(self, video: str) -> list[Path]:
         """Named as the video is, beside it or in a GPS folder. A rear camera takes the front one's."""
@@ -116,7 +74,7 @@ class Locator:
         offset, seconds = self._offset or 0, opening.seconds or 0
         clock, local = _clock(video, opening)
         first, last = (min(fix.time for fix in fixes), rows[-1, 0]) if own else (rows[0, 0], rows[-1, 0])
-        if clock is None or last < _YEAR_2005:
+        if clock is None or last < YEAR_2005:
             if not own:
                 raise SourceError(f"{video}: its start cannot be found in {origin}, since one of them has no date")
             return self._checked(video, opening, Route(origin, rows, first + offset))
@@ -128,14 +86,14 @@ class Locator:
         elif fits and not local and abs(last - clock) <= 1.5 < last - first and abs(first - clock + seconds) <= 1.5:
             clock -= seconds
         elif local and self._offset is None and self._rows is not None:
-            cause = f"{video}: the camera's clock reads {_utc(clock)[:19]} in an unknown time zone"
+            cause = f"{video}: the camera's clock reads {utc(clock)[:19]} in an unknown time zone"
             raise SourceError(f"{cause}; give --gps-offset, the seconds to add to it for UTC (0 if it is UTC)")
         return self._checked(video, opening, Route(origin, rows, clock + offset))
 
     def _checked(self, video: str, opening: Opening, route: Route) -> Route:
         if not route.covers(opening.seconds or math.inf):
             first, last = route.rows[[0, -1], 0]
-            spans = f"it runs from {_utc(first)} to {_utc(last)}, and the video starts at {_utc(route.start)}"
+            spans = f"it runs from {utc(first)} to {utc(last)}, and the video starts at {utc(route.start)}"
             needed = f"--gps-offset {first - route.start + (self._offset or 0):.0f} would start them together"
             raise SourceError(f"{video}: the GPS track ({route.origin}) does not overlap the video: {spans}; {needed}")
         return route.during(opening.seconds or math.inf)
@@ -167,7 +125,7 @@ def placed(parts: Iterable[Part], locate: Callable[[Opening], Route | None]) -> 
 def _clock(video: str, opening: Opening) -> tuple[float | None, bool]:
     """The time of the first frame, and whether it may be local time and not UTC."""
     name, created = name_of(video), parse_time(opening.created or "")
-    named, created = name.clock if name else None, created if created and created > _YEAR_2005 else None
+    named, created = name.clock if name else None, created if created and created > YEAR_2005 else None
     if named is None or created is None:
         return named or created, created is None
     # The name marks the start. A creation time that marks the start or the end in another zone is UTC.
@@ -182,32 +140,13 @@ def _first(fixes: list[Fix], opening: Opening, video: str) -> float:
     """The start of a video that holds these fixes. A receiver that is still searching writes none."""
     first, last = min(fix.time for fix in fixes if is_placed(fix)), max(fix.time for fix in fixes)
     missing = (opening.seconds or 0) - (last - first)
-    if missing <= 2 * _REACH_S:
+    if missing <= 2 * REACH_S:
         return first
     clock = _clock(video, opening)[0]
-    late = math.inf if clock is None else (first - clock + _REACH_S) % _ZONE_S - _REACH_S
-    if late > missing + _REACH_S:
+    late = math.inf if clock is None else (first - clock + REACH_S) % _ZONE_S - REACH_S
+    if late > missing + REACH_S:
         raise SourceError(f"{video}: its GPS track covers only part of it, and nothing says which part")
     return first - late
-
-
-def _rows(fixes: list[Fix]) -> np.ndarray:
-    table = np.array([fix[:3] for fix in fixes if is_placed(fix)])
-    times, north, east = table[np.unique(table[:, 0], return_index=True)[1]].T
-    east = np.unwrap(east, period=360)
-    headings, anchor = np.full(len(times), np.nan), 0
-    ys, xs, clock = north.tolist(), east.tolist(), times.tolist()
-    for index in range(1, len(times)):
-        dy, dx = ys[index] - ys[anchor], (xs[index] - xs[anchor]) * math.cos(math.radians(ys[index]))
-        if clock[index] - clock[index - 1] > LONGEST_GAP_S:
-            anchor = index
-        elif math.hypot(dx, dy) * METRES_A_DEGREE >= _LEAST_MOVE_M:
-            since = anchor if math.isnan(headings[anchor]) else index - 1
-            headings[since : index + 1], anchor = math.degrees(math.atan2(dx, dy)) % 360, index
-        else:
-            # A standing vehicle keeps the heading that it stopped with.
-            headings[index] = headings[index - 1]
-    return np.c_[times, north, east, headings]
 
 
 def _tracks_in(folder: Path) -> dict[str, list[Path]]:
@@ -231,8 +170,3 @@ def _shared(stem: str) -> str:
     """Only a name with a time is sure to mean the same moment for another camera."""
     name = name_of(f"{stem}.mp4")
     return "/" + (re.sub(_CAMERA, "", stem) if name and name.clock else stem).lower()
-
-
-def _utc(time: float) -> str:
-    moment = datetime.fromtimestamp(min(max(time, 0), 2.5e11), timezone.utc)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

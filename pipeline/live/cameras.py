@@ -5,23 +5,22 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
-import numpy as np
 
 from ..errors import InputError, SourceError
 from ..frames.pictures import TURNS
 from ..frames.sources import MAX_VIDEO_PIXELS
 from .names import camera_name
+from .rtsp import rtsp
+from .shots import OPEN_TIMEOUT_S, READ_TIMEOUT_S, Shot, Shots
 
-#: A driver gives up, so that it can be opened again, after this long.
-OPEN_TIMEOUT_S, READ_TIMEOUT_S = 5.0, 2.0
 _SINK = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1"
 _V4L2_MANUAL_EXPOSURE, _V4L2_AUTO_EXPOSURE, _LIBCAMERA_SHORT_EXPOSURE = 1, 3, 1
 
@@ -49,17 +48,6 @@ class CameraSettings:
             raise InputError(f"exposure_ms must be from 0 (automatic) to one frame, {1000 / self.fps:.1f}")
 
 
-class Shot(NamedTuple):
-    picture: np.ndarray
-    #: On `perf_counter`'s clock.
-    captured: float
-    #: Frames that are known to have been lost since the last.
-    missed: int = 0
-
-
-Shots = Generator[Shot, None, None]
-
-
 def driver(source: str, settings: CameraSettings) -> Callable[[], Shots]:
     kind, _, rest = source.partition(":")
     if kind in ("picamera", "csi"):
@@ -74,7 +62,7 @@ def driver(source: str, settings: CameraSettings) -> Callable[[], Shots]:
         return partial(_v4l2, source, settings)
     if not rest.startswith("//"):
         raise InputError(f"{camera_name(source)} must be followed by //, as in rtsp://host/path")
-    return partial(_rtsp, f"{kind.lower()}:{rest}")
+    return partial(rtsp, f"{kind.lower()}:{rest}")
 
 
 def csi_pipeline(sensor: int, settings: CameraSettings) -> str:
@@ -184,55 +172,3 @@ def _requests(camera: Any, settings: CameraSettings) -> Shots:
         period = metadata.get("FrameDuration", 1e6 / settings.fps) / 1e6
         yield Shot(picture, _from_monotonic(stamp), max(0, round((stamp - last) / period) - 1) if last else 0)
         last = stamp
-
-
-def _rtsp(url: str) -> Shots:
-    import av
-
-    # TCP loses no packets. Probing would hold back the first seconds, and the decoder needs none of it.
-    options = {"rtsp_transport": "tcp", "allowed_media_types": "video", "probesize": "32", "fpsprobesize": "0"}
-    try:
-        with av.open(url, format="rtsp", container_options=options, timeout=(OPEN_TIMEOUT_S, READ_TIMEOUT_S)) as stream:
-            if not stream.streams.video or stream.streams.video[0].codec_context is None:
-                raise SourceError("the stream has no video that can be decoded")
-            stream.streams.video[0].codec_context.options = {"max_pixels": str(2 * MAX_VIDEO_PIXELS)}
-            clock, keyed = StreamClock(), False
-            for packet in stream.demux(video=0):
-                stamp = packet.pts if packet.dts is None else packet.dts
-                captured = clock.arrival(None if stamp is None else float(stamp * (packet.time_base or 0)))
-                keyed = keyed or packet.is_keyframe
-                try:
-                    frames = packet.decode() if keyed else []
-                except av.error.InvalidDataError:
-                    frames = []
-                for frame in frames:
-                    assert isinstance(frame, av.VideoFrame)
-                    yield Shot(frame.to_ndarray(format="bgr24"), captured)
-                clock.ask()
-    # Only `strerror`: the whole message holds the URL, and so its password.
-    except av.error.ExitError:
-        raise SourceError("the stream timed out") from None
-    except (av.FFmpegError, OSError, ValueError) as fault:
-        raise SourceError(getattr(fault, "strerror", None) or "not a URL that can be opened") from None
-    raise SourceError("the stream ended")
-
-
-class StreamClock:
-    """When a packet reached this machine, though it may then have sat in the socket behind others."""
-
-    def __init__(self, now: Callable[[], float] = perf_counter) -> None:
-        self._now, self._offset = now, float("inf")
-        self.ask()
-
-    def ask(self) -> None:
-        self._asked = self._now()
-
-    def arrival(self, stamp: float | None) -> float:
-        now = self._now()
-        if stamp is None:
-            return now
-        # A packet that had to be waited for was not queued. Starting afresh there also cancels the clocks' drift.
-        self._offset = now - stamp if now - self._asked > 0.002 else min(self._offset, now - stamp)
-        if now - stamp - self._offset > READ_TIMEOUT_S:
-            raise SourceError("decoding has fallen behind the stream; lower its size or rate")
-        return stamp + self._offset

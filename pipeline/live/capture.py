@@ -12,10 +12,11 @@ from typing import NamedTuple, Protocol
 
 from ..errors import SourceError
 from ..frames.sources import Frame
-from .cameras import READ_TIMEOUT_S, CameraSettings, Shot, Shots, driver
+from .cameras import CameraSettings, driver
 from .names import camera_name, is_camera
 from .records import CameraStatus
 from .replay import paced, reel
+from .shots import READ_TIMEOUT_S, Shot, Shots
 
 #: Silence for this long is a stall. With `POLL_S`, it is reported within two seconds.
 STALL_S, POLL_S = 1.5, 0.1

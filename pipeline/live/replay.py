@@ -11,7 +11,7 @@ import numpy as np
 
 from ..frames.listing import files_of
 from ..frames.sources import Source
-from .cameras import Shot, Shots
+from .shots import Shot, Shots
 
 #: A picture is held for this long, as a camera that looked at it would.
 STILL_S = 0.5

@@ -25,7 +25,7 @@ class StickerExtractor:
     """
 
     def __init__(self, network: Network, field: int, stride: int, limits: Sequence[int]) -> None:
-        self._network, self._field, self._stride, self.limits = network, field, stride, np.array(limits)
+        self._network, self._field, self._stride, self.limits = network, field, stride, np.array(limits, np.float32)
 
     def votes(self, crop: np.ndarray) -> np.ndarray:
         """Rows by columns by values. Whole numbers whose sums stay far below 2 ** 24, so float32 is exact."""

@@ -20,13 +20,15 @@ from signproof.pipeline.live.replay import reel
 from signproof.pipeline.timing import SHARES
 
 from .. import options
-from ..console import complain, note, say, say_json, say_table
-from ..live.measure import FlatOut, Meter, worst_case
+from ..console import complain, note, say, say_json
+from ..live.measure import FlatOut, Meter
 from ..live.peers import compare_peers
 from ..live.plot import latency_plot
 from ..live.profile import Profile, settle
+from ..live.report import say_report
 from ..live.sweep import recommend, trials
 from ..live.vitals import machine
+from ..live.worst_case import worst_case
 from .run import verdict
 
 #: Two runs that differ in these are still compared, and the difference is pointed out.
@@ -65,7 +67,7 @@ def main(args: Namespace) -> int:
     if args.json:
         say_json(record)
     elif summary.frames:
-        _report(record)
+        say_report(record)
     if args.plot and summary.frames:
         write_atomically(args.plot, latency_plot(record, earlier))
     return verdict(summary, gate) | _slower(record, args.tolerance)
@@ -124,49 +126,6 @@ def _slower(record: dict[str, Any], tolerance: float | None) -> int:
     if rise > tolerance:
         complain(f"p99 is {rise:.1f}% above the earlier run's, past the tolerance of {tolerance:g}%")
     return int(rise > tolerance)
-
-
-def _report(record: dict[str, Any]) -> None:
-    say(record["machine"])
-    say("{source}, {size[0]}x{size[1]}, {mode}; {backend} on {provider}, threads: {threads}".format(**record))
-    worst, comparison = record["worst_case"], record.get("comparison")
-    rows = {f"  {stage}": times for stage, times in record["stages_ms"].items()} | {
-        "capture to result": record["latency_ms"],
-        "  the earlier run": comparison and comparison["latency_ms"],
-        "  ratio to it": comparison and comparison["ratio"],
-        "capture to event": record["event_latency_ms"],
-        "first seen to sighting": record["sighting_delay_ms"],
-        f"worst case, {worst['signs']} signs": worst["live_ms"],
-        "  shedding": worst["shedding_ms"],
-        "  all proven at once": worst["all_proven_ms"],
-    }
-    say()
-    cells = [[name, *(f"{row[share]:8.2f}" for share in SHARES)] for name, row in rows.items() if row]
-    say_table([["ms", *(f"{share:>8}" for share in SHARES)], *cells])
-    say()
-    bounds = [
-        f"{name} needs {rule['frames_needed']} frames"
-        if rule["bound_ms"] is None
-        else f"{name} <= {rule['bound_ms']:g} ms"
-        for name, rule in record["mlperf"].items()
-    ]
-    memory, heat, throttled = record["memory_mb"], record["temperature_c"], record["throttling"]
-    growth = "" if memory["growth"] is None else f", growth {memory['growth']:+g} MB"
-    lines = {
-        "frames": "{frames} in {seconds:.1f} s, {fps:g} a second; {dropped} dropped ({dropped_percent:g}%)".format(
-            **record
-        ),
-        "budget": "{budget_ms:g} ms, passed by {overruns} frames".format(**record),
-        "99% sure": ", ".join(bounds),
-        "smallest sign": record["smallest_sign_px"] and f"{record['smallest_sign_px']} px",
-        "work shed": record["frames_shed"] and f"in {record['frames_shed']} frames",
-        "memory": f"peak {memory['peak']:g} MB{growth}" if memory["peak"] else "not known",
-        "CPU": f"{record['cpu_percent']:g}% of one core",
-        "temperature": f"{heat['first']:.0f} C at first, {heat['max']:.0f} C at most" if heat else "no sensor",
-        "throttling": throttled and (", ".join(throttled["since_boot"]) or "none") + " since boot",
-        "the runs differ in": comparison and ", ".join(comparison["differs_in"]),
-    }
-    say_table([[name, text] for name, text in lines.items() if text])
 
 
 def _sweep(args: Namespace, profile: Profile) -> int:

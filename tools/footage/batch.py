@@ -15,7 +15,8 @@ from typing import Any
 
 from signproof.pipeline import Recognizer, SignEvent, SourceError, Summary
 from signproof.pipeline.footage.cards import footage_of, name_of
-from signproof.pipeline.footage.positions import Locator, Route, placed
+from signproof.pipeline.footage.positions import Locator, placed
+from signproof.pipeline.footage.route import Route
 from signproof.pipeline.footage.segment import Opening, Part, failed
 from signproof.pipeline.footage.trips import Trips
 from signproof.pipeline.frames.listing import VIDEO_SUFFIXES

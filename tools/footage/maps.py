@@ -15,7 +15,7 @@ import numpy as np
 
 from signproof.pipeline import Summary
 from signproof.pipeline.footage.cards import faces_back
-from signproof.pipeline.footage.positions import LONGEST_GAP_S, METRES_A_DEGREE, Route
+from signproof.pipeline.footage.route import LONGEST_GAP_S, METRES_A_DEGREE, Route
 from signproof.pipeline.records import FORMAT_VERSION
 
 #: Passes of one sign lie this near each other, with headings this alike.

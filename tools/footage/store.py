@@ -18,7 +18,7 @@ from signproof.pipeline import InputError, SourceError, Summary
 from signproof.pipeline.files import write_atomically
 from signproof.pipeline.footage.cards import OUTPUTS, WORK
 from signproof.pipeline.footage.gps import has_exiftool
-from signproof.pipeline.footage.positions import Route
+from signproof.pipeline.footage.route import Route
 from signproof.pipeline.footage.segment import Opening, Part
 
 from ..results import RECORDS, refuse_if_any

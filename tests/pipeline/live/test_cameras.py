@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from signproof.pipeline import InputError, SourceError
-from signproof.pipeline.live.cameras import CameraSettings, StreamClock, driver
+from signproof.pipeline.live.cameras import CameraSettings, driver
 from signproof.pipeline.live.names import camera_name, is_camera
+from signproof.pipeline.live.rtsp import StreamClock
 
 
 class Picamera2:

@@ -11,11 +11,13 @@ from makers import drive, write_video
 
 from signproof.pipeline import Recognizer, SourceError
 from signproof.pipeline.live import capture, mailbox, replay
-from signproof.pipeline.live.cameras import CameraSettings, Shot
+from signproof.pipeline.live.cameras import CameraSettings
 from signproof.pipeline.live.capture import Capture, Captured
 from signproof.pipeline.live.shedding import FEW_SIGNS, ORDER
+from signproof.pipeline.live.shots import Shot
 from signproof.pipeline.live.watch import Watch
-from signproof.tools.live.measure import FlatOut, crowd
+from signproof.tools.live.measure import FlatOut
+from signproof.tools.live.worst_case import crowd
 
 AMPLE = {"budget_ms": 60_000}
 
