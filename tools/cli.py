@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)
     from signproof.pipeline import InputError, SignproofError
 
-    from .console import complain
+    from .console import complain, install_command
 
     try:
         command = importlib.import_module(f"{__package__}.commands.{args.command}")
@@ -65,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as fault:
         if fault.name not in _TRAINING_MODULES:
             raise
-        complain(f"`{args.command}` needs {fault.name}: in signproof's folder, run pip install '.[train]'")
+        complain(f"`{args.command}` needs {fault.name}: run {install_command('train')}")
     except BrokenPipeError:
         # The reader has gone. Without this, Python fails again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

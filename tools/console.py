@@ -37,6 +37,11 @@ def complain(message: str) -> None:
     note(f"signproof: {message}")
 
 
+def install_command(extra: str) -> str:
+    """For this very environment, where pip finds signproof installed however it came, and adds only the extra."""
+    return f"\"{sys.executable}\" -m pip install 'signproof[{extra}]'"
+
+
 def say_json(record: dict[str, Any]) -> None:
     _print(json.dumps(record, allow_nan=False), sys.stdout)
 

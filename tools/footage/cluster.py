@@ -14,7 +14,7 @@ from typing import Any
 from signproof.pipeline import InputError, SignproofError
 from signproof.pipeline.frames.listing import public_name
 
-from ..console import note
+from ..console import install_command, note
 from .job import Job, Task, perform
 from .workers import AHEAD
 
@@ -29,7 +29,7 @@ def on_cluster(job: Job, tasks: Sequence[Task], address: str) -> Iterator[list[d
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise SignproofError("--cluster needs Dask: in signproof's folder, run pip install '.[cluster]'") from None
+        raise SignproofError(f"--cluster needs Dask: run {install_command('cluster')}") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_S, set_as_default=False)
