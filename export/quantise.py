@@ -57,7 +57,7 @@ def _patch_statistics(x: Tensor, conv: Conv) -> tuple[Tensor, Tensor]:
     """The mean and covariance of the patches that a filter sees."""
     stride = 1 + x.numel() * conv.kernel**2 // conv.stride**2 // _PATCH_VALUES
     patches = F.unfold(x[::stride], conv.kernel, 1, conv.padding, conv.stride).transpose(0, 1).flatten(1)
-    return patches.mean(1), patches.double().cov(correction=0)
+    return patches.mean(1), patches.cov(correction=0).double()
 
 
 def _round_compensating(weights: Tensor, covariance: Tensor) -> Tensor:

@@ -66,7 +66,7 @@ def search(
         last, start = -1.0, perf_counter()
         try:
             for decoded in source.decoded():
-                stride.append((decoded, perf_counter() - start))
+                stride.append((decoded, perf_counter() - max(start, source.opened)))
                 if every_frame or decoded.time - last >= _STRIDE_S or len(stride) == _LONGEST_STRIDE:
                     yield stride
                     stride, last = [], decoded.time

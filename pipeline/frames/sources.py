@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
@@ -60,6 +61,8 @@ class Source:
         self.period = 0.0
         self.created: str | None = None
         self.dropped = 0
+        #: When the video was ready to decode, on `perf_counter`'s clock. Opening it is no frame's work.
+        self.opened = 0.0
 
     def __iter__(self) -> Iterator[Frame]:
         return (decoded.frame() for decoded in self.decoded())
@@ -93,6 +96,7 @@ class Source:
             raise SourceError(f"{self.path}: not a video, or one cut off before its index") from None
         except (OSError, av.FFmpegError) as fault:
             raise SourceError(f"{self.path}: {fault.strerror}") from None
+        self.opened = perf_counter()
         with container:
             try:
                 yield from self._frames(container, self._track(container, salvage), salvage)

@@ -1,9 +1,12 @@
+import av
 import cv2
 import numpy as np
 import pytest
 from makers import drive, write_video
 
 from signproof.pipeline import Noise, Recognizer
+from signproof.pipeline.footage import search
+from signproof.pipeline.frames import sources
 
 
 @pytest.fixture(scope="module")
@@ -95,3 +98,13 @@ def test_the_alarm_reaches_the_event(pictures, tmp_path):
 def test_overruns_are_counted(reader, tmp_path):
     path = write_video(tmp_path / "dark.mp4", [np.zeros((64, 64, 3), np.uint8)] * 4)
     assert [next(reader.events(path, budget_ms=ms, every_frame=True)).overruns for ms in (1e-9, 1e9)] == [4, 0]
+
+
+def test_opening_a_video_is_not_counted_against_its_first_frame(reader, pictures, tmp_path, monkeypatch):
+    path, opener, openings = write_video(tmp_path / "a.mp4", pictures), av.open, []
+    monkeypatch.setattr(av, "open", lambda *given, **options: openings.append(1) or opener(*given, **options))
+    for module in (search, sources):
+        # A clock that moves only when a file is opened.
+        monkeypatch.setattr(module, "perf_counter", lambda: len(openings))
+    *_, summary = reader.events(path)
+    assert openings and summary.stages_ms["decode"]["max"] == 0
