@@ -96,4 +96,4 @@ for backend, runtime in (("onnx", "onnxruntime"), ("tflite", "ai_edge_litert.int
     calls = {
         name: lambda _, w=words: subprocess.run(w, capture_output=True, check=True) for name, words in commands.items()
     }
-    compare(f"start-up on {backend}", calls, [None], 7)
+    compare(f"start-up on {backend}", calls, [None], 21)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import logging
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -103,5 +102,7 @@ class Placement:
         return OnnxNetwork(model, 1, provider)
 
     def _notice(self, text: str) -> None:
+        import logging
+
         self.notices.append(f"the provider {self.provider} {text}")
         logging.getLogger("signproof").warning("signproof: %s", self.notices[-1])
