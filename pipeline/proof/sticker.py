@@ -57,8 +57,8 @@ def with_positions(crop: np.ndarray) -> np.ndarray:
 def _reach(length: int, covered: int, field: int, stride: int) -> np.ndarray:
     """Along one axis, rows that mark the voters within reach of a sticker `covered` pixels long.
 
-    There is a row for each voter: the last place that touches it. Any other place, smaller or overhanging ones too,
-    can slide on to the first of those without leaving a voter behind.
+    Each voter has a row, for the last place that touches it. Those are enough: a sticker anywhere else, smaller or
+    overhanging too, can slide on to the last place of the first voter that it touches, and loses none on the way.
     """
     touched = taps(length) > 0
     # The first and the last source pixel under each voter. Both only rise from one crop pixel to the next.

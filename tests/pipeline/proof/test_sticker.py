@@ -5,8 +5,8 @@ import pytest
 from makers import deployed, layer
 
 from signproof.pipeline import Sticker
-from signproof.pipeline.proof.resample import resample
-from signproof.pipeline.proof.sticker import StickerExtractor
+from signproof.pipeline.proof.resample import resample, taps
+from signproof.pipeline.proof.sticker import StickerExtractor, _reach
 
 
 def touchy(backend):
@@ -46,6 +46,17 @@ def test_every_place_is_within_the_bound_and_a_narrower_field_is_caught(backend,
     assert 0.9 * bound(voters, shape, sticker) < loss <= bound(voters, shape, sticker)
     narrow = StickerExtractor(None, 4, 2, []).swayed(np.full((15, 15, 1), 255, np.float32), shape, shape, sticker)
     assert loss > narrow.max()
+
+
+@pytest.mark.parametrize(("field", "stride"), [(6, 2), (4, 1), (8, 3)])
+def test_the_rows_of_reach_cover_every_place_and_no_more(field, stride):
+    for length in [*range(1, 100), 255, 1080, 9001]:
+        seen = np.array([taps(length)[start : start + field].any(0) for start in range(0, 33 - field, stride)])
+        counts = np.pad(seen.cumsum(1), ((0, 0), (1, 0)))
+        for covered in {1, -(-length // 7), -(-length // 3), length}:
+            places = (counts[:, covered:] > counts[:, :-covered]).T
+            rows = _reach(length, covered, field, stride) > 0
+            assert (places[:, None] <= rows).all(2).any(1).all() and (places[:, None] == rows).all(2).any(0).all()
 
 
 def test_two_stickers(backend):
