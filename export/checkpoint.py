@@ -35,7 +35,8 @@ def restore(path: Path, network: Network, optimiser: torch.optim.Optimizer | Non
         network.load_state_dict({name: saved[f"network/{name}"] for name in network.state_dict()})
         step, steps = int(saved["step"]), int(saved["steps"])
     except (OSError, ValueError, KeyError, RuntimeError, EOFError, zipfile.BadZipFile) as fault:
-        raise DataError(f"{path}: not a checkpoint of this network ({str(fault).splitlines()[0]})") from None
+        cause = f"{path}: not a checkpoint of this network ({str(fault).splitlines()[0]})"
+        raise DataError(f"{cause}; delete it and run `signproof train` again") from None
     if optimiser is not None:
         for index, parameter in enumerate(p for group in optimiser.param_groups for p in group["params"]):
             for name, tensor in optimiser.state[parameter].items():
