@@ -16,11 +16,10 @@ from signproof.pipeline.providers import UNPROVEN
 from . import render
 from .bundling import write_bundle
 from .corpus import Corpus
-from .onnx_file import to_onnx
+from .onnx_file import layers_of, to_onnx
 from .quantise import quantise
 from .recipes import recipes
 from .train import Run
-from .transfer import layers_of
 from .validation import Forward, Validation
 from .widths import pruned
 
@@ -44,7 +43,7 @@ def export(run: Run, folder: Path) -> dict[str, Any]:
         inputs = recipe.inputs(min(_SAMPLES, 200 * len(run.pack.labels)) if name in networks else 16).round()
         samples[name] = render.levels(inputs[:: len(inputs) // 16 + 1])
         if run.origin and name in run.keep:
-            layers[name] = layers_of(run.origin, name)
+            layers[name] = pruned(layers_of(run.origin, name))
             continue
         layers[name] = pruned(quantise(networks[name], inputs, bounded=name == "noise"))
         # ONNX stands for both files here; `write_bundle` then checks that both equal the same integers.

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from signproof.pipeline.bundle import Bundle, file_name
 from signproof.pipeline.proof.integer import Layer
 
 
@@ -62,3 +63,7 @@ def from_onnx(model: bytes) -> list[Layer]:
         divisors = np.rint(1 / constants[f"scale{index}"]).astype(np.int32)
         layers.append(Layer(weights, constants[f"bias{index}"], divisors, geometry["strides"], geometry["pads"]))
     return layers
+
+
+def layers_of(bundle: Bundle, name: str) -> list[Layer]:
+    return from_onnx(bundle.read(file_name(name, "onnx")))

@@ -20,9 +20,11 @@ from . import checkpoint
 from .corpus import Corpus, Sources
 from .fit import fit
 from .network import Network
+from .onnx_file import layers_of
 from .recipes import NETWORKS, Design, Recipe, recipes
 from .recipes.finder import mine_decoys
-from .transfer import inherit, layers_of
+from .transfer import inherit
+from .widths import pruned
 
 _SETTINGS = "run.json"
 #: A CPU learns more in a given time from smaller batches.
@@ -74,7 +76,8 @@ class Run:
         """A warm noise extractor has only the filters that its origin uses. More were slower, and proved no more."""
         if not self.origin or not self._inherits("noise"):
             return self.design
-        return replace(self.design, filters=max(_LEAST_FILTERS, len(layers_of(self.origin, "noise")[0].bias)))
+        first = pruned(layers_of(self.origin, "noise"))[0]
+        return replace(self.design, filters=max(_LEAST_FILTERS, len(first.bias)))
 
     def recipes(self, corpus: Corpus) -> dict[str, Recipe]:
         return {name: recipe(corpus, self.design) for name, recipe in recipes(self.design).items()}

@@ -9,14 +9,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from signproof.pipeline.bundle import Bundle, file_name, shipped_names
+from signproof.pipeline.bundle import Bundle, shipped_names
 from signproof.pipeline.encoding import LEVELS, ZERO
 from signproof.pipeline.pack import Pack
 from signproof.pipeline.proof.integer import Layer
 from signproof.pipeline.proof.sticker import FULL_VOTE
 
 from .network import CENTRE, SCALE, Network
-from .onnx_file import from_onnx
+from .onnx_file import layers_of
 from .recipes import Recipe
 from .recipes.sticker import VOTES, Voters
 from .widths import pruned, widened
@@ -32,16 +32,12 @@ def nearest_bundle(pack: Pack) -> str:
     return max(bundles, key=lambda name: (shared[name], len(bundles[name].labels)))
 
 
-def layers_of(bundle: Bundle, name: str) -> list[Layer]:
-    return pruned(from_onnx(bundle.read(file_name(name, "onnx"))))
-
-
 @torch.no_grad()
 def inherit(recipe: Recipe, network: Network, bundle: Bundle, name: str) -> None:
     """Start the recipe's network from the bundle's network of this name."""
     theirs, ours = recipe.outputs(bundle.pack), recipe.outputs(recipe.corpus.pack)
     theirs = () if "code" in bundle.manifest.get(name, {}) else theirs
-    adopt(network, layers_of(bundle, name), recipe.inputs(256).round(), theirs, ours)
+    adopt(network, pruned(layers_of(bundle, name)), recipe.inputs(256).round(), theirs, ours)
     if isinstance(network, Voters):
         limits, margins = bundle.manifest[name]["limits"], bundle.manifest["card"]["margins"][name]
         for output, value in enumerate(bundle.pack.values):

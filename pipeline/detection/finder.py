@@ -10,6 +10,7 @@ import numpy as np
 
 from ..backends import Network
 from ..encoding import CELL, FINDER_GAIN, LARGEST, LEVELS, ZERO, decode
+from ..frames.pictures import OPENCV_VERSION
 from ..proof.resample import TONE
 
 #: The finder sees about this many pixels, so a frame's cost does not grow with its size.
@@ -21,7 +22,7 @@ MAX_PROPOSALS = 128
 
 #: The tone curve for two bytes at once, which halves the lookups. OpenCV takes such a table from 4.13.
 _TONE_OF_PAIRS = (256 * TONE.astype(np.uint16)[:, None] + TONE).ravel()
-_TAKES_PAIRS = tuple(map(int, cv2.__version__.split(".")[:2])) >= (4, 13)
+_TAKES_PAIRS = OPENCV_VERSION >= (4, 13)
 
 Size = tuple[int, int]
 

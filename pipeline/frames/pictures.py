@@ -13,6 +13,7 @@ from ..errors import InputError, SourceError
 
 Box = tuple[int, int, int, int]
 
+OPENCV_VERSION = tuple(map(int, cv2.__version__.split(".")[:2]))
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm", ".webp", ".tif", ".tiff"})
 TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 

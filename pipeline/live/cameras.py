@@ -15,7 +15,7 @@ from typing import Any
 import cv2
 
 from ..errors import InputError, SourceError
-from ..frames.pictures import TURNS
+from ..frames.pictures import OPENCV_VERSION, TURNS
 from ..frames.sources import MAX_VIDEO_PIXELS
 from .names import camera_name
 from .rtsp import rtsp
@@ -106,7 +106,7 @@ def _gstreamer(pipeline: str) -> Shots:
     if not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):  # type: ignore[arg-type, unused-ignore]
         raise SourceError("this OpenCV has no GStreamer; use the system's, as the installer does, and not pip's")
     # Older builds refuse to open when given a timeout. There, the service's watchdog ends a hang.
-    timed = tuple(map(int, cv2.__version__.split(".")[:2])) >= (4, 8)
+    timed = OPENCV_VERSION >= (4, 8)
     ms = int(1000 * OPEN_TIMEOUT_S)
     limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 2 * ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, ms] if timed else []
     device = cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER, limits)

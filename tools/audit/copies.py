@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from signproof.export.onnx_file import from_onnx
+from signproof.export.onnx_file import layers_of
 from signproof.export.render import smoothly_toned
-from signproof.pipeline.bundle import Bundle, file_name
+from signproof.pipeline.bundle import Bundle
 from signproof.pipeline.encoding import LEVELS, ZERO
 from signproof.pipeline.proof.resample import taps
 
@@ -21,7 +21,7 @@ class SmoothNetwork:
 
     def __init__(self, bundle: Bundle, name: str) -> None:
         self._layers = []
-        for layer in from_onnx(bundle.read(file_name(name, "onnx"))):
+        for layer in layers_of(bundle, name):
             weights = torch.tensor(layer.weights / layer.divisors[:, None, None, None]).float().permute(0, 3, 1, 2)
             bias = torch.tensor(layer.bias / layer.divisors).float()
             self._layers.append((weights, bias, layer.stride, layer.padding))

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from signproof.export.onnx_file import from_onnx
+from signproof.export.onnx_file import layers_of
 from signproof.pipeline import UNKNOWN, InputError, Noise, Recognizer, Sticker
-from signproof.pipeline.bundle import Bundle, file_name
+from signproof.pipeline.bundle import Bundle
 from signproof.pipeline.frames.pictures import whole_box
 from signproof.pipeline.proof.guard import BoundedGuard, View
 from signproof.pipeline.proof.resample import SIDE, resample
@@ -167,7 +167,7 @@ class Verifier:
 
     @cached_property
     def _stages(self) -> list[Stage]:
-        return convolutions(from_onnx(self.recognizer.bundle.read(file_name("noise", "onnx"))), SIDE, SIDE)
+        return convolutions(layers_of(self.recognizer.bundle, "noise"), SIDE, SIDE)
 
     @cached_property
     def _twin(self) -> Callable[[np.ndarray], np.ndarray]:
